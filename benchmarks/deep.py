@@ -1,20 +1,21 @@
 """`dqn` with its defaults, and beside Stable-Baselines3 with the same network and settings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from time import perf_counter
 from typing import Any
 
 import gymnasium
 import numpy as np
+from scipy.stats import ttest_ind
 from stable_baselines3 import DQN
 
 import mdpsolve
 from benchmarks.harness import publish, table
 from benchmarks.learning_models import deep_sea
 
-SEEDS, STEPS, EPISODES = 5, 50_000, 30
+SEEDS, STEPS, EPISODES, SOLVED = 5, 50_000, 30, 475
 ALPHA, WARM_UP, TARGET, EXPLORING, EPSILON = 0.0023, 1000, 256, 0.16, 0.04
-BATCH, TRAIN_EVERY, RACES = 64, 2, 7
+BATCH, TRAIN_EVERY, WIDTHS, RACES, TIMED = 64, 2, (64, 256), 30, 3
 
 
 def defaults(name: str, source: Any, seeds: int, **options: Any) -> Sequence[Any]:
@@ -60,11 +61,13 @@ def theirs(seed: int, width: int) -> tuple[float, float]:
     return STEPS / (perf_counter() - began), mean_return(lambda seen: int(agent.predict(seen, deterministic=True)[0]))
 
 
-def race(width: int) -> Sequence[Any]:
-    (our_rate, our_return), (rate, earned) = (
-        np.median([run(seed, width) for seed in range(RACES)], axis=0) for run in (ours, theirs)
-    )
-    return width, our_rate, rate, our_rate / rate, our_return, earned
+def races() -> Iterator[Sequence[Any]]:
+    runs = np.array([[[run(seed, width) for run in (ours, theirs)] for width in WIDTHS] for seed in range(RACES)])
+    for width, (rates, returns) in zip(WIDTHS, runs.transpose(1, 3, 2, 0), strict=True):
+        our_rate, rate = np.median(rates[:, :TIMED], axis=1)
+        low, high = ttest_ind(*returns, equal_var=False).confidence_interval()
+        earned = (f"{own.mean():.0f} ({(own >= SOLVED).sum()})" for own in returns)
+        yield width, our_rate, rate, our_rate / rate, *earned, f"{low:+.0f} to {high:+.0f}"
 
 
 def main() -> None:
@@ -87,12 +90,10 @@ def main() -> None:
         ),
         f"## Beside Stable-Baselines3\n\n{STEPS:,} steps of CartPole-v1 on one thread, with two hidden layers, Huber's "
         "loss, gradients clipped at 10, raw observations, and the same settings, near those that RL Baselines3 "
-        f"Zoo tuned for the width 256. Figures are medians of {RACES} seeds; a return is the undiscounted "
-        f"mean of {EPISODES} episodes, at most 500.",
-        table(
-            ["width", "steps a second", "theirs", "ratio", "return", "theirs"],
-            map(race, (64, 256)),
-        ),
+        f"Zoo tuned for the width 256. Rates are medians of {TIMED} seeds. A return is undiscounted, and at most 500: "
+        f"the mean of {EPISODES} episodes for each of {RACES} seeds, with the number of seeds that reach {SOLVED}. "
+        "The difference, ours less theirs, has Welch's 95% interval.",
+        table(["width", "steps a second", "theirs", "ratio", "return", "theirs", "difference"], races()),
         peers=("torch", "stable-baselines3"),
     )
 

@@ -108,8 +108,8 @@ class DeepAgent:
         gradient, n = self.online.gradient, self._updates + 1
         self._mean.lerp_(gradient, 0.1)
         self._square.mul_(0.999).addcmul_(gradient, gradient, value=0.001)
-        floor = 1e-8 * len(batch.action)  # The gradient is a sum, not a mean.
-        unbiased = math.sqrt(1 - 0.999**n) / (1 - 0.9**n)
+        shrunk = math.sqrt(1 - 0.999**n)
+        floor, unbiased = 1e-8 * shrunk * len(batch.action), shrunk / (1 - 0.9**n)  # The gradient is a sum, not a mean.
         self.online.weights.addcdiv_(self._mean, self._square.sqrt().add_(floor), value=-alpha * unbiased)
         self._updates = n
 
