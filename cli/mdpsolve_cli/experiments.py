@@ -23,7 +23,8 @@ from mdpsolve_cli.command import BAD_INPUT, FAULT
 from mdpsolve_cli.flags import JsonFlag, switch
 from mdpsolve_cli.interrupts import INTERRUPTED
 from mdpsolve_cli.plots.canvas import check_picture
-from mdpsolve_cli.results import check_output, json_lines, plot, save, save_trace
+from mdpsolve_cli.plots.comparison import plot_comparison
+from mdpsolve_cli.results import check_output, json_lines, save, save_trace
 from mdpsolve_cli.views.comparison import show_comparison
 from mdpsolve_cli.views.progress import progress_bar
 from mdpsolve_cli.views.text import complain, counted, inform
@@ -125,4 +126,4 @@ def _write(results: Results, runner: ExperimentRunner, summaries: list[list[Row]
     if results.trace:
         save_trace(results.trace, runner)
     if results.plot:
-        plot(results.plot, runner, summaries)
+        plot_comparison(results.plot, runner, summaries)

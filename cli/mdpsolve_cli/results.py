@@ -11,7 +11,6 @@ from mdpsolve.files import check_writable, replacing
 from mdpsolve.kinds.solution import plain
 from mdpsolve_cli.output import write_csv
 from mdpsolve_cli.plots.canvas import check_picture
-from mdpsolve_cli.plots.comparison import plot_comparison
 from mdpsolve_cli.report import write_report
 
 VERSION = 1
@@ -34,12 +33,6 @@ def save(path: Path, runner: ExperimentRunner, summaries: list[list[Row]]) -> No
     else:
         with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
             file.writelines(json_lines(runner, summaries))
-
-
-def plot(path: Path | None, runner: ExperimentRunner, summaries: list[list[Row]]) -> Any:
-    if path:
-        check_picture(path)
-    return plot_comparison(path, runner, summaries)
 
 
 def save_trace(path: Path, runner: ExperimentRunner) -> None:

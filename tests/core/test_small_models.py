@@ -13,7 +13,7 @@ from scipy import sparse
 import mdpsolve
 from benchmarks.families import sized
 from mdpsolve.forms import Transient
-from mdpsolve.numerics import Graph, compiled, matrix, repeats_in
+from mdpsolve.numerics import Graph, compiled, matrix
 from mdpsolve.solver import Proposal, Solver
 
 
@@ -70,7 +70,7 @@ def test_rows_that_only_look_alike_are_kept_apart():
     table = np.tile(np.full(12, 1 / 12), (1000, 1))
     table[rng.choice(1000, 20), 1:3] = 0.5 / 12, 1.5 / 12  # The hash reads neither place.
     P = sparse.csr_array(table)
-    row_of, rows = repeats_in(Graph(np.array([0, 1000]), matrix(P.data, P.indices, P.indptr, 12)))
+    row_of, rows = Graph(np.array([0, 1000]), matrix(P.data, P.indices, P.indptr, 12)).repeats
     assert len(rows) < 50 and np.array_equal(table[rows][row_of], table)
 
 

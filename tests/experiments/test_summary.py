@@ -87,3 +87,25 @@ def test_a_comparison_is_plotted_against_its_swept_option_and_saved(tmp_path):
     assert json.loads((tmp_path / "runs.json").read_text())["summary"] == runs.summary
     assert "Time against sweeps" in (tmp_path / "runs.html").read_text()
     assert pickle.loads(pickle.dumps(runs)).summary == runs.summary
+
+
+def test_a_solver_that_is_not_swept_is_a_level_beside_the_sweep():
+    solvers = ["modified-policy-iteration:sweeps=5", "modified-policy-iteration:sweeps=50", "lp"]
+    runs = mdpsolve.compare("example:machine", solvers, workers=0)
+    level = runs.plot().axes[0].lines[1]
+    assert level.get_label() == "lp" and level.get_xydata().tolist() == [[x, runs[2]["seconds"]] for x in (5, 50)]
+
+
+def test_every_kind_of_result_can_be_plotted_from_python(tmp_path):
+    solution = mdpsolve.solve("example:machine")
+    assert solution.plot(tmp_path / "policy.svg").axes[1].lines[0].get_ydata().tolist() == solution.values.tolist()
+    assert "<svg" in (tmp_path / "policy.svg").read_text()
+    with pytest.raises(mdpsolve.InputError, match="must end in"):
+        solution.plot(tmp_path / "policy.txt")
+
+    model = mdpsolve.load("example:service-level", constraint="stockout<=0.05")
+    drawn, mark = mdpsolve.tradeoff(model, "stockout", [0.02, 0.1]).plot().axes[0].lines
+    assert list(drawn.get_xdata()) == [0.02, 0.1] and list(mark.get_xdata()) == [0.05, 0.05]
+
+    varied = mdpsolve.sensitivity("example:bus", vary={"replacement": [5, 10]}, workers=0)
+    assert varied.plot().axes[1].lines[0].get_ydata().tolist() == [run["value"] for run in varied.runs]

@@ -76,6 +76,8 @@ def picture(
     path: Path | None, rows: int = 1, columns: int = 1, title: str = "", panel: tuple[float, float] = PANEL
 ) -> Iterator[list["Axes"]]:
     """A `canvas` that is saved, atomically and in the format of the path's ending, if the block succeeds."""
+    if path:
+        check_writable(path, SUFFIXES)
     with canvas(rows, columns, panel) as panels:
         figure = figure_of(panels[0])
         if title:

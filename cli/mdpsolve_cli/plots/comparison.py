@@ -1,7 +1,7 @@
 """Pictures of a comparison: loss, regret and stopping against samples, and convergence against time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from numbers import Real
@@ -46,6 +46,8 @@ class Panel:
     style: dict[str, Any] = field(default_factory=dict)
     is_apart: bool = False
     """Whether its lines are not single entrants, and so have a legend of their own."""
+    levels: Collection[str] = ()
+    """The lines that stand for one figure, which does not depend on x."""
 
 
 def plot_comparison(path: Path | None, runner: ExperimentRunner, summaries: Sequence[Sequence[Row]]) -> "Figure":
@@ -93,7 +95,7 @@ def case_panels(runner: ExperimentRunner, case: Case, summary: Sequence[Row]) ->
 
 
 def option_panels(case: Case, summary: Sequence[Row]) -> Iterator[list[Panel]]:
-    """Final figures against an option. Entrants that differ in nothing else make one line."""
+    """Final figures against an option. Entrants that differ in nothing else make one line, and the others a level."""
     rows, lines = {row["label"]: row for row in summary}, defaultdict[tuple[str, str], dict[float, Row]](dict)
     for entry in case.entries:
         for option, amount in entry.numbers.items() if entry.label in rows and not entry.misfit else ():
@@ -101,27 +103,35 @@ def option_panels(case: Case, summary: Sequence[Row]) -> Iterator[list[Panel]]:
             lines[option, labelled(entry.name, others)][amount] = rows[entry.label]
     swept = {key: dict(sorted(points.items())) for key, points in lines.items() if len(points) > 1}
     for option in list(dict.fromkeys(option for option, _ in swept))[:MOST_OPTIONS]:
+        own = {name: points for (key, name), points in swept.items() if key == option}
+        amounts = [amount for points in own.values() for amount in points]
+        drawn = {row["label"] for points in own.values() for row in points.values()}
+        learns = {entry.learns for entry in case.entries if entry.label in drawn}
+        levels = {
+            entry.label: dict.fromkeys((min(amounts), max(amounts)), rows[entry.label])
+            for entry in case.entries
+            if entry.label in rows.keys() - drawn and entry.learns in learns and not entry.misfit
+        }
         panels = []
-        for title, figure in {"Loss": "loss", "Estimate": "value", "Regret": "regret", "Time": "seconds"}.items():
-            ends = (figure, f"{figure}_low", f"{figure}_high")
+        for title, y in {"Loss": "loss", "Estimate": "value", "Regret": "regret", "Time": "seconds"}.items():
             curves = {
-                name: Curve(
-                    np.array(list(points), float),
-                    *np.array([[row[end] for row in points.values()] for end in ends], float),
-                )
-                for (key, name), points in swept.items()
-                if key == option and (figure != "value" or all(row["loss"] is None for row in points.values()))
+                name: line
+                for name, points in (own | levels).items()
+                if y != "value" or all(row["loss"] is None for row in points.values())
+                if np.nan_to_num((line := _through(points, y)).y, posinf=0, neginf=0).any()
             }
-            if curves := {
-                name: line for name, line in curves.items() if np.nan_to_num(line.y, posinf=0, neginf=0).any()
-            }:
-                decades = 0 if figure == "value" else 5
-                panels.append(
-                    Panel(
-                        f"{title} against {option}", option, figure, curves, decades=decades, style=DOTS, is_apart=True
-                    )
-                )
+            if curves.keys() & own:
+                decades = 0 if y == "value" else 5
+                panel = Panel(f"{title} against {option}", option, y, curves, decades=decades, style=DOTS)
+                panels.append(replace(panel, is_apart=True, levels=levels))
         yield panels
+
+
+def _through(points: dict[float, Row], figure: str) -> Curve:
+    ends = (figure, f"{figure}_low", f"{figure}_high")
+    return Curve(
+        np.array(list(points), float), *np.array([[row[end] for row in points.values()] for end in ends], float)
+    )
 
 
 def overview_panels(cases: Sequence[Case], summaries: Sequence[Sequence[Row]]) -> list[Panel]:
@@ -187,7 +197,9 @@ def _draw_panel(axes: "Axes", panel: Panel, looks: dict[str, dict[str, Any]]) ->
     lines = panel.curves.values()
     if panel.is_apart:
         looks = {
-            name: {
+            name: looks[name] | {"label": label(name)}
+            if name in panel.levels
+            else {
                 "color": (INK, MUTED)[index // len(DASHES) % 2],
                 "linestyle": DASHES[index % len(DASHES)],
                 "label": label(name),
@@ -197,8 +209,8 @@ def _draw_panel(axes: "Axes", panel: Panel, looks: dict[str, dict[str, Any]]) ->
     _choose_scale(axes.xaxis, axes.set_xscale, np.concatenate([line.x for line in lines]), 18 * panel.log_x)
     _choose_scale(axes.yaxis, axes.set_yscale, np.concatenate([line.y for line in lines]), panel.decades)
     for name, line in panel.curves.items():
-        ends = DOTS | {"markevery": [-1]}
-        axes.plot(line.x, np.where(np.isfinite(line.y), line.y, np.nan), **(looks[name] | (panel.style or ends)))
+        style = {} if name in panel.levels else panel.style or DOTS | {"markevery": [-1]}
+        axes.plot(line.x, np.where(np.isfinite(line.y), line.y, np.nan), **(looks[name] | style))
     floor = axes.get_ylim()[0] if axes.get_yscale() != "linear" else -np.inf
     for name, line in panel.curves.items():
         if panel.ticks:

@@ -9,13 +9,14 @@ import numpy as np
 
 from mdpsolve.experiment.sensitivity import Sensitivity
 from mdpsolve.numerics.arrays import Floats
-from mdpsolve_cli.plots.canvas import COLOURS, MUTED, label, picture, series
+from mdpsolve_cli.plots.canvas import COLOURS, MUTED, figure_of, label, picture, series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
-def plot_sensitivity(path: Path, found: Sensitivity) -> None:
+def plot_sensitivity(path: Path | None, found: Sensitivity) -> "Figure":
     noun, base = "cost" if found.base.model.objective == "min" else "value", found.base.value or 0.0
     curves = dict(_curves(found))
     with picture(path, columns=2, title=f"{found.base.model.name}: sensitivity of the optimal {noun}") as panels:
@@ -37,6 +38,7 @@ def plot_sensitivity(path: Path, found: Sensitivity) -> None:
             spread.set(title="Over the draws", xlabel=f"optimal {noun}", ylabel="draws")
         if found.seed is not None or len(curves) > 1:
             spread.legend()
+    return figure_of(spread)
 
 
 def _curves(found: Sensitivity) -> Iterator[tuple[str, Floats]]:

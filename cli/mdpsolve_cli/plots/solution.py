@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from mdpsolve.criteria.interval import UNKNOWN
+from mdpsolve.errors import InputError
 from mdpsolve.kinds.solution import Solution
 from mdpsolve.model.names import Names
 from mdpsolve.model.policy import Policy, Schedule, as_mixture, selector
@@ -21,6 +22,7 @@ from mdpsolve_cli.views.text import counted, figure, inform, per_step, question
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
 
 MOST_TICKS = 24
 MOST_CELLS = 20_000_000
@@ -57,10 +59,12 @@ class Scale:
             axis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
 
 
-def plot_solution(path: Path, solution: Solution, at: Slice | None = None) -> None:
+def plot_solution(path: Path | None, solution: Solution, at: Slice | None = None) -> "Figure | None":
+    if solution.model.observed is not None:
+        raise InputError("a network has no table to plot.")
     if (answer := solution.mixture or solution.policy) is None or solution.model.terminal.all():
-        inform(f"There is no policy to draw, so {path} is not written.")
-        return
+        inform("There is no policy to draw" + (f", so {path} is not written." if path else "."))
+        return None
     model, (weight, policy) = solution.model, max(as_mixture(answer), key=lambda part: part[0])
     states, places, where = _places(at := at or Slice.of(model))
     rules = policy.rule if isinstance(policy, Schedule) else policy.rule[None]
@@ -89,6 +93,7 @@ def plot_solution(path: Path, solution: Solution, at: Slice | None = None) -> No
             _draw(grid[-1], places, values, None)
         if lying:
             _point(grid[:panels], places, choices[0], compass.arrows(model), *lying[2:])
+    return figure_of(grid[0])
 
 
 def _point(

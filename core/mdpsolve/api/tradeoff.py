@@ -16,6 +16,7 @@ from mdpsolve.kinds.variants import SolverVariants
 from mdpsolve.model.changes import on_signal, with_constraint
 from mdpsolve.model.model import Constraint, Model, Objective
 from mdpsolve.numerics.arrays import is_several
+from mdpsolve.presenting import Where, presented
 from mdpsolve.run.loading import Loadable, load
 from mdpsolve.run.registry import REFERENCE, installed
 from mdpsolve.run.runner import drive
@@ -50,6 +51,8 @@ class Tradeoff:
     points: tuple[Point, ...] = ()
     finished: bool = True
     """False if Ctrl-C left out some of the points that were asked for."""
+    bound: float | None = None
+    """Where the model itself has the bound, if anywhere."""
 
     @classmethod
     def of(cls, model: Model, signal: str, side: str | None) -> "Tradeoff":
@@ -64,7 +67,8 @@ class Tradeoff:
             raise InputError(f"the side is {quote(side)}. Choose max, min or both.")
         rest = Constraint(signal, own.min if side == "max" else None, own.max if side == "min" else None)
         others = tuple(c for c in model.constraints if c.signal != signal)
-        return cls(replace(model, constraints=others if rest == Constraint(signal) else (*others, rest)), signal, side)
+        freed = replace(model, constraints=others if rest == Constraint(signal) else (*others, rest))
+        return cls(freed, signal, side, bound=own.min if side == "min" else own.max)
 
     def spread(
         self, count: Any, settings: Settings, low: float | None = None, high: float | None = None
@@ -122,6 +126,10 @@ class Tradeoff:
             "finished": self.finished,
             "points": plain(points),
         }
+
+    def plot(self, path: Where = None) -> Any:
+        """The picture of `--plot`, as a matplotlib figure. With a .png, .svg or .pdf path, it is saved too."""
+        return presented("tradeoff", path, self)
 
     def _binds(self, low: float | None, high: float | None, reached: float | None) -> bool:
         """Whether a constraint's price belongs to the side that moves, rather than to its other."""

@@ -11,7 +11,7 @@ import numpy as np
 from mdpsolve.forms import Rows
 from mdpsolve.numerics.arrays import EPSILON, Floats, Ints, rows_between, segment_argmax, unsigned, writable
 from mdpsolve.numerics.compiled import inlined, worth_compiling
-from mdpsolve.numerics.repeats import means_of, repeats_in
+from mdpsolve.numerics.repeats import means_of, row_mean
 from mdpsolve.numerics.threads import blocks, in_parallel
 
 BLOCK = 400_000
@@ -62,7 +62,7 @@ def sweep(
         return sweep_states(table, writable(rows.r), ahead, ceiling, bar, choosing, rule, earned, *block)
 
     if is_compiled := worth_compiling(500 + len(P.data) // 50, sweep_states):
-        table, rule, bar = table_of(rows, threads), unsigned(policy), earned if baseline is None else writable(baseline)
+        table, rule, bar = table_of(rows), unsigned(policy), earned if baseline is None else writable(baseline)
         ceiling = prepare(table, ahead)
     found = in_parallel(by_kernel if is_compiled else by_products, blocks(rows.first, P.indptr, BLOCK), threads)
     if choosing and is_compiled:
@@ -71,8 +71,8 @@ def sweep(
     return Swept(earned, max(float(rise), 0.0), float(reward_error))
 
 
-def table_of(rows: Rows, threads: int = 1) -> Table:
-    P, (row_of, different) = rows.P, repeats_in(rows.graph, threads)
+def table_of(rows: Rows) -> Table:
+    P, (row_of, different) = rows.P, rows.graph.repeats
     error = np.empty(0) if rows.reward_error is None else writable(rows.reward_error)
     pattern = unsigned(rows.first), unsigned(P.indptr), unsigned(P.indices)
     return (
@@ -151,14 +151,13 @@ def _states(
         own += np.uint64(0 if choosing else policy[state])
         best, top, kept = -np.inf, -np.inf, 0.0
         for pair in range(head, np.uint64(first[state + one])):
-            doubt, q = error[pair] if is_inexact else 0.0, 0.0
+            doubt = error[pair] if is_inexact else 0.0
             if repeats:
                 q = means[row_of[pair]]
             elif skips and pair != own and ceiling + r[pair] + doubt < best:
                 continue
             else:
-                for k in range(np.uint64(indptr[pair]), np.uint64(indptr[pair + one])):
-                    q += chance[k] * ahead[successor[k]]
+                q = row_mean(indptr, successor, chance, pair, ahead)
             q += r[pair]
             if q > best:
                 best, own = q, np.uint64(pair) if choosing else own

@@ -1,7 +1,6 @@
 """`compare`, as scripts call it."""
 
 from collections.abc import Iterable, Mapping
-from importlib.metadata import entry_points
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,6 +14,7 @@ from mdpsolve.files import path_text
 from mdpsolve.kinds.contract import Settings
 from mdpsolve.model.model import Layout
 from mdpsolve.numerics.arrays import is_several
+from mdpsolve.presenting import Where, presented
 from mdpsolve.run.loading import Loadable
 from mdpsolve.solver import Solver
 
@@ -28,18 +28,18 @@ class Runs(list[Row]):
     """One dict for each model and solver."""
     _finished: tuple[ExperimentRunner, list[list[Row]]] | None = None
 
-    def plot(self, path: str | PathLike[str] | None = None) -> Any:
+    def plot(self, path: Where = None) -> Any:
         """The picture of `--plot`, as a matplotlib figure. With a .png, .svg or .pdf path, it is saved too."""
-        return self._presented("plot", None if path is None else Path(path_text(path, "path")))
+        return self._presented("comparison", path)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the runs as .json or .csv, or a report as .html, as `--output` does."""
-        self._presented("save", Path(path_text(path, "path")))
+        self._presented("runs", path_text(path, "path"))
 
-    def _presented(self, how: str, path: Path | None) -> Any:
+    def _presented(self, view: str, path: Where) -> Any:
         if self._finished is None:
             raise InputError("this is a copy of the runs, without their models. Use what `compare` returned.")
-        return entry_points(group="mdpsolve.comparisons")[how].load()(path, *self._finished)
+        return presented(view, path, *self._finished)
 
     def __repr__(self) -> str:
         figures = ("value", "loss", "regret", "seconds")

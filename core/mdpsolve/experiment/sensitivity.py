@@ -20,6 +20,7 @@ from mdpsolve.kinds.contract import Settings
 from mdpsolve.kinds.learning import Learning
 from mdpsolve.kinds.solution import Solution, plain
 from mdpsolve.options import Option, Options
+from mdpsolve.presenting import Where, presented
 from mdpsolve.run.loading import Loadable, load
 from mdpsolve.run.matching import kind_for
 from mdpsolve.run.registry import REFERENCE
@@ -67,6 +68,10 @@ class Sensitivity:
             "runs": self.runs,
         }
         return {key: plain(entry) for key, entry in found.items()}
+
+    def plot(self, path: Where = None) -> Any:
+        """The picture of `--plot`, as a matplotlib figure. With a .png, .svg or .pdf path, it is saved too."""
+        return presented("sensitivity", path, self)
 
     def __repr__(self) -> str:
         return f"<Sensitivity of {self.base.model.name!r} to {', '.join(self.parameters)}: {len(self.runs):,} runs>"

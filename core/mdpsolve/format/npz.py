@@ -11,7 +11,8 @@ import numpy as np
 from mdpsolve import limits
 from mdpsolve.errors import InputError, quote, refuse, suggestion
 from mdpsolve.format.source import Source
-from mdpsolve.model.assemble import Draft, timed
+from mdpsolve.model.assemble import Draft
+from mdpsolve.model.durations import timed
 from mdpsolve.model.names import Names
 from mdpsolve.numerics.arrays import Array, Ints
 

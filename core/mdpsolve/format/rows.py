@@ -11,7 +11,8 @@ import numpy as np
 from mdpsolve import limits
 from mdpsolve.errors import InputError, quote, refuse
 from mdpsolve.format.values import Where, as_law, as_names, as_numbers, as_probabilities, look_up
-from mdpsolve.model.assemble import Draft, timed
+from mdpsolve.model.assemble import Draft
+from mdpsolve.model.durations import timed
 from mdpsolve.model.laws import Law
 from mdpsolve.model.names import Listed, Names
 from mdpsolve.model.spelling import OVERRIDE, gists, respellings

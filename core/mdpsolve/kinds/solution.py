@@ -20,6 +20,7 @@ from mdpsolve.model.model import Model
 from mdpsolve.model.names import ByName
 from mdpsolve.model.policy import AnyPolicy, Mixture, Policy, Schedule, as_mixture, probabilities
 from mdpsolve.numerics.arrays import Floats
+from mdpsolve.presenting import Where, presented
 
 VERSION = 1
 Status: TypeAlias = Literal["optimal", "approximate", "stopped", "infeasible"]
@@ -207,6 +208,10 @@ class Solution(Answer):
             import pandas as pd
         header, *rows = self.rows()
         return pd.DataFrame(rows, columns=header)
+
+    def plot(self, path: Where = None) -> Any:
+        """The picture of `--plot`, as a matplotlib figure. With a .png, .svg or .pdf path, it is saved too."""
+        return presented("solution", path, self)
 
     def _by_state_columns(self, step: int) -> dict[str, Floats | None]:
         return {"value": self.known_values_at(step)}

@@ -1,22 +1,22 @@
 """The one gate from raw rows to a Model. Every reader ends here, so every source gets the same checks."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mdpsolve import limits
-from mdpsolve.errors import MOST_FAULTS, InputError, quote, refuse, suggestion
-from mdpsolve.model.dynamics import Dynamics, Outcomes, StepRows, Timing
-from mdpsolve.model.laws import Law, size_of
+from mdpsolve.errors import quote, refuse, suggestion
+from mdpsolve.model.draft import Draft, first_few, rescale
+from mdpsolve.model.durations import timing_of
+from mdpsolve.model.dynamics import Dynamics, Outcomes, StepRows
+from mdpsolve.model.intervals import with_intervals
+from mdpsolve.model.laws import size_of
 from mdpsolve.model.model import Model
-from mdpsolve.model.names import Names
 from mdpsolve.model.tidy import tidiness
 from mdpsolve.numerics.arrays import (
-    EPSILON,
-    Array,
     Floats,
     Ints,
     Matrix,
@@ -25,78 +25,12 @@ from mdpsolve.numerics.arrays import (
     expectation,
     largest,
     matrix,
-    mean_by_row,
     segment_sum,
     starts_of,
 )
 from mdpsolve.numerics.pairs import find_pairs
 
 __all__ = ["Draft", "assemble", "sum_fault"]
-
-
-@dataclass(kw_only=True)
-class Draft:
-    """Rows as a reader found them: in any order, with indices in range but numbers unchecked.
-
-    The arrays are given away: `assemble` rescales and merges them in place.
-    """
-
-    states: Names
-    actions: Names
-    state: Ints
-    action: Ints
-    starts: Ints
-    """The outcomes of row i are `starts[i]:starts[i + 1]`."""
-    next_state: Ints
-    probability: Floats
-    high: Floats | None = None
-    """Where the probabilities are intervals, their upper ends."""
-    reward: Floats
-    """By row; 0 where the row has a law."""
-    outcome_reward: Floats | None = None
-    laws: Mapping[int, Law] = field(default_factory=dict)
-    signals: Mapping[str, Floats] = field(default_factory=dict)
-    signal_errors: Mapping[str, Floats] = field(default_factory=dict)
-    """The rounding of a signal that is a mean of outcomes which cancel."""
-    step: Ints | None = None
-    """By row; -1 for a row that holds at every decision."""
-    timing: Timing | None = None
-    """Its `at_decision` only says whether waits are exponential."""
-    outcome_duration: Floats | None = None
-    """It adds to the row's."""
-    place: Callable[[int], str] = "row {}".format
-    """Where the user finds a row."""
-
-    def where(self, row: int) -> str:
-        state, action = self.states.name(int(self.state[row])), self.actions.name(int(self.action[row]))
-        return f"{self.place(int(row))} (state {quote(state)}, action {quote(action)})"
-
-    def row_of(self, outcome: int) -> int:
-        return int(np.searchsorted(self.starts, outcome, side="right")) - 1
-
-
-def timed(
-    draft: Draft,
-    per_time: Mapping[str | None, Floats],
-    duration: Floats | None = None,
-    outcome_duration: Floats | None = None,
-    rate: Floats | None = None,
-) -> Draft:
-    """The draft with whatever a file says about time."""
-    lasts, zeros = duration is not None or outcome_duration is not None, np.zeros(len(draft.state))
-    if not (lasts or per_time or rate is not None):
-        return draft
-    if lasts == (rate is not None):
-        raise InputError('give the rows either a "duration" or a "rate", to say how long a step lasts.')
-    if rate is not None:
-        for row in _some(~(rate > 0)):
-            raise InputError(f"{draft.where(row)}: the rate is {rate[row]:g}. Give every row one above 0.")
-        duration = 1 / rate
-    timing = Timing(
-        duration=zeros if duration is None else duration, per_time=per_time, at_decision=None if lasts else zeros
-    )
-    signals = {**draft.signals, **{name: zeros for name in per_time if name is not None and name not in draft.signals}}
-    return replace(draft, timing=timing, outcome_duration=outcome_duration, signals=signals)
 
 
 def assemble(draft: Draft, terminal: Mapping[int, float] | None, name: str = "model") -> Model:
@@ -109,7 +43,7 @@ def assemble(draft: Draft, terminal: Mapping[int, float] | None, name: str = "mo
     limits.check_size(len(draft.probability), limits.TRANSITIONS, "transitions")
     intervals = None
     if draft.high is not None:
-        draft, intervals = _with_intervals(draft, draft.high)
+        draft, intervals = with_intervals(draft, draft.high)
     is_tidy, is_sorted = tidiness(draft.state, draft.action, draft.starts, draft.next_state, draft.probability)
     sums = None
     if not is_tidy:
@@ -151,61 +85,21 @@ def unusable(amounts: Floats) -> Ints:
     """The positions of the first few numbers that are not finite or past the limit."""
     if largest(amounts) <= limits.MAGNITUDE:
         return np.zeros(0, np.int64)
-    return _some(~(np.abs(amounts) <= limits.MAGNITUDE))
+    return first_few(~(np.abs(amounts) <= limits.MAGNITUDE))
 
 
 def amount_fault(what: str, amount: float) -> str:
     return f"{what} is {amount}. Give a finite number, of size at most {limits.MAGNITUDE:g}."
 
 
-def duration_fault(mean: Floats, least: Floats) -> tuple[int, str] | None:
-    """The first row whose durations cannot be used, and why."""
-    for row in _some(~(least >= 0) | ~((mean >= 1 / limits.MAGNITUDE) & (mean <= limits.MAGNITUDE))):
-        advice = "Give one above 0, or join the step to the next." if least[row] == 0 else "Give a modest one above 0."
-        return row, f"the duration is {least[row] if least[row] < 0 else mean[row]:.6g}. {advice}"
-    return None
-
-
-def _some(marked: Array) -> Ints:
-    return np.flatnonzero(marked)[:MOST_FAULTS]
-
-
-def _with_intervals(draft: Draft, high: Floats) -> tuple[Draft, Outcomes | None]:
-    """The draft with one choice of probabilities; and the intervals, unless each is a point."""
-    low, lengths = draft.probability, np.diff(draft.starts)
-    refuse(
-        f"{draft.where(draft.row_of(at))}: the probability of {quote(draft.states[draft.next_state[at]])} is "
-        f"[{low[at]}, {high[at]}]. Give [low, high] with 0 <= low <= high <= 1."
-        for at in _some(~((low >= 0) & (low <= high) & (high <= 1 + limits.ROW_SUM_ERROR)))
-    )
-    if (low == high).all():
-        return draft, None
-    if draft.timing:
-        raise InputError("intervals of probabilities cannot go with durations. Drop one or the other.")
-    least, most = segment_sum(low, draft.starts), segment_sum(high, draft.starts)
-    refuse(
-        f"{draft.where(row)}: these probabilities cannot sum to 1, only to between {least[row]:.10g} and "
-        f"{most[row]:.10g}. Widen the intervals."
-        for row in _some(np.maximum(least - 1, 1 - most) > limits.ROW_SUM_ERROR + 1e-12)
-    )
-    # A row that just misses 1 is rescaled, as any other is. It then has only one choice.
-    _rescale(low, lengths, least.clip(1))
-    _rescale(high, lengths, most.clip(max=1))
-    low, high = np.where(np.repeat(most <= 1, lengths), high, low), np.where(np.repeat(least >= 1, lengths), low, high)
-    share = ((1 - least) / np.maximum(most - least, limits.TINY)).clip(0, 1)
-    paid = np.repeat(draft.reward, lengths) + (0.0 if draft.outcome_reward is None else draft.outcome_reward)
-    intervals = Outcomes(draft.starts.copy(), draft.next_state.astype(np.int32), low, paid, high=high)
-    return replace(draft, probability=low + np.repeat(share, lengths) * (high - low)), intervals
-
-
 def _faults(draft: Draft, sums: Floats | None, is_sorted: bool, terminal: Mapping[int, float] | None) -> Iterator[str]:
     """Without `sums`, the probabilities are known to be sound."""
     if sums is not None:
-        for outcome in _some(~(draft.probability >= 0)):
+        for outcome in first_few(~(draft.probability >= 0)):
             target, chance = quote(draft.states[draft.next_state[outcome]]), draft.probability[outcome]
             where = draft.where(draft.row_of(outcome))
             yield f"{where}: the probability of {target} is {chance}. Give one from 0 to 1."
-        for row in _some(np.abs(sums - 1) > limits.ROW_SUM_ERROR + 1e-12):
+        for row in first_few(np.abs(sums - 1) > limits.ROW_SUM_ERROR + 1e-12):
             yield f"{draft.where(row)}: {sum_fault(sums[row])}"
     signals = {f"the signal {quote(name)}": amounts for name, amounts in draft.signals.items()}
     rates = (
@@ -231,7 +125,7 @@ def _repeated_pairs(draft: Draft) -> Iterator[str]:
         return
     step = np.zeros(len(keys), np.int8) if draft.step is None else draft.step
     order = np.lexsort((step, keys))
-    for repeat in _some((np.diff(keys[order]) == 0) & (np.diff(step[order]) == 0)):
+    for repeat in first_few((np.diff(keys[order]) == 0) & (np.diff(step[order]) == 0)):
         earlier = draft.place(int(order[repeat]))
         yield f"{draft.where(order[repeat + 1])}: this pair already has a row, {earlier}. Merge them or drop one."
 
@@ -240,10 +134,10 @@ def _terminal_faults(draft: Draft, terminal: Mapping[int, float]) -> Iterator[st
     has_rows, ends = np.zeros((2, len(draft.states)), bool)
     has_rows[draft.state] = True
     ends[list(terminal)] = True
-    for state in _some(has_rows & ends):
+    for state in first_few(has_rows & ends):
         row = int(np.argmax(draft.state == state))
         yield f'{draft.where(row)}: this state is terminal, so it can have no rows. Drop them, or edit "terminal".'
-    for state in _some(~has_rows & ~ends):
+    for state in first_few(~has_rows & ~ends):
         name, mentions = draft.states[state], np.flatnonzero(draft.next_state == state)
         where = draft.where(draft.row_of(mentions[0])) if len(mentions) else "states"
         nearest = suggestion(name, draft.states.take(np.flatnonzero(has_rows | ends)[:20_000]))
@@ -253,9 +147,9 @@ def _terminal_faults(draft: Draft, terminal: Mapping[int, float]) -> Iterator[st
 def _dynamics(draft: Draft, sums: Floats | None) -> Dynamics:
     lengths = draft.starts[1:] - draft.starts[:-1]
     if sums is not None:
-        _rescale(draft.probability, lengths, sums)
+        rescale(draft.probability, lengths, sums)
     reward, list_outcomes, size = draft.reward, None, np.abs(draft.reward) if draft.laws else None
-    timing, durations = _timing(draft)
+    timing, durations = timing_of(draft)
     if durations is not None or (draft.outcome_reward is not None and draft.outcome_reward.any()):
         paid = np.repeat(reward, lengths) + (0.0 if draft.outcome_reward is None else draft.outcome_reward)
         reward = expectation(draft.probability, paid, draft.starts)
@@ -284,31 +178,8 @@ def _dynamics(draft: Draft, sums: Floats | None) -> Dynamics:
 
 def normalised(probability: Floats, next_state: Ints, starts: Ints, states: int) -> Matrix:
     """Rows that are known to be sound, as a model keeps them. The arrays are given away."""
-    _rescale(probability, np.diff(starts), segment_sum(probability, starts))
+    rescale(probability, np.diff(starts), segment_sum(probability, starts))
     return canonical(matrix(probability, next_state, starts, states))
-
-
-def _rescale(probability: Floats, lengths: Ints, sums: Floats) -> None:
-    # Rows that are off by rounding alone stay as they are, so that saving and loading changes nothing.
-    if (off := np.abs(sums - 1) > (lengths + 2) * (EPSILON / 2)).any():
-        probability /= np.repeat(np.where(off, sums, 1.0), lengths)
-
-
-def _timing(draft: Draft) -> tuple[Timing | None, Floats | None]:
-    """With each outcome's duration, where those differ."""
-    if (timing := draft.timing) is None:
-        return None, None
-    least, durations = timing.duration, None
-    if draft.outcome_duration is not None:
-        durations = draft.outcome_duration + np.repeat(timing.duration, np.diff(draft.starts))
-        least = np.minimum.reduceat(durations, draft.starts[:-1])
-        timing = replace(timing, duration=mean_by_row(draft.probability, durations, draft.starts), by_outcome=True)
-    if fault := duration_fault(timing.duration, least):
-        raise InputError(f"{draft.where(fault[0])}: {fault[1]}")
-    if timing.at_decision is not None:
-        timing = replace(timing, at_decision=(paid := draft.reward.copy()))
-        paid[list(draft.laws)] += [law.mean for law in draft.laws.values()]
-    return timing, durations
 
 
 def _step_rows(draft: Draft, step: Ints, dynamics: Dynamics, usual: Ints) -> dict[int, StepRows]:

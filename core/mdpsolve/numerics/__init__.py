@@ -29,7 +29,7 @@ from mdpsolve.numerics.graph import Graph, distance_from
 from mdpsolve.numerics.linear import DENSE
 from mdpsolve.numerics.matrix_free import by_krylov, by_sweeps, stepper
 from mdpsolve.numerics.pairs import PairIndex, improved, log_softmax, next_variance, policy_iteration
-from mdpsolve.numerics.repeats import means_of, repeats_in
+from mdpsolve.numerics.repeats import means_of, row_mean
 from mdpsolve.numerics.threads import blocks, in_parallel
 from mdpsolve.numerics.transitions import Transitions
 from mdpsolve.numerics.uncertain import Uncertain
@@ -72,9 +72,9 @@ __all__ = [
     "owners",
     "policy_iteration",
     "renumbered",
-    "repeats_in",
     "room_for",
     "room_to_order",
+    "row_mean",
     "segment_argmax",
     "segment_sum",
     "starts_of",

@@ -15,6 +15,7 @@ from mdpsolve.numerics import passes
 from mdpsolve.numerics.arrays import Bools, Floats, Ints, Matrix, elements, matrix, starts_of, unsigned, writable
 from mdpsolve.numerics.components import Order, strong_components
 from mdpsolve.numerics.pairs import PairIndex
+from mdpsolve.numerics.repeats import RepeatedRows, repeats_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +85,11 @@ class Graph(PairIndex):
     @cached_property
     def pattern(self) -> passes.Pattern:
         return unsigned(self.first), unsigned(self.P.indptr), unsigned(self.P.indices)
+
+    @cached_property
+    def repeats(self) -> RepeatedRows:
+        """For a caller that already runs on kernels."""
+        return repeats_in(self.P)
 
     @property
     def components(self) -> Order:

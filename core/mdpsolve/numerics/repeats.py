@@ -1,13 +1,12 @@
 """Rows that several pairs share, as where an action leads to a post-decision state. Products need each only once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mdpsolve.numerics.arrays import Floats, Ints, Matrix, unsigned, writable
-from mdpsolve.numerics.compiled import inlined
-from mdpsolve.numerics.graph import Graph
-from mdpsolve.numerics.threads import in_parallel
+from mdpsolve.numerics.compiled import inlined, kernel
+from mdpsolve.numerics.threads import allowed, in_parallel
 
 LEAST_WIDTH, LEAST_ENTRIES, GAIN = 4, 5000, 3
 """Shorter rows, fewer transitions, or a smaller share of repeats than this would not repay the search."""
@@ -25,17 +24,10 @@ class RepeatedRows(NamedTuple):
 NONE = RepeatedRows(np.zeros(0, np.uint32), np.zeros(0, np.uint32))
 
 
-def repeats_in(graph: Graph, threads: int = 1) -> RepeatedRows:
-    """For a caller that already runs on kernels. What is found stays with the graph, which lasts for one solve."""
-    if "repeats" not in vars(graph):
-        is_worth = len(graph.P.data) >= max(LEAST_WIDTH * graph.P.shape[0], LEAST_ENTRIES)
-        vars(graph)["repeats"] = _search(graph.P, threads) if is_worth else NONE
-    known: RepeatedRows = vars(graph)["repeats"]
-    return known
-
-
-def _search(P: Matrix, threads: int) -> RepeatedRows:
+def repeats_in(P: Matrix) -> RepeatedRows:
     """Each block of pairs is searched alone, and then what is left of them all."""
+    if len(P.data) < max(LEAST_WIDTH * P.shape[0], LEAST_ENTRIES):
+        return NONE
     rows = unsigned(P.indptr), unsigned(P.indices), writable(P.data).view(np.uint64)
 
     def among(pairs: Ints, most: int) -> RepeatedRows:
@@ -44,7 +36,7 @@ def _search(P: Matrix, threads: int) -> RepeatedRows:
         return RepeatedRows(row_of, different[: _match(*rows, pairs, most, slots, follower, row_of, different)].copy())
 
     blocks = np.array_split(np.arange(P.shape[0], dtype=np.uint32), 1 + (len(P.data) > SHARED))
-    parts = in_parallel(lambda pairs: among(pairs, len(P.data) // GAIN // len(blocks)), blocks, threads)
+    parts = in_parallel(lambda pairs: among(pairs, len(P.data) // GAIN // len(blocks)), blocks, allowed())
     if not all(len(part.rows) for part in parts):
         return NONE
     if len(parts) == 1:
@@ -114,11 +106,15 @@ def _same(indptr: Ints, successor: Ints, bits: Ints, row: int, other: int) -> bo
     return not differs
 
 
+@kernel(inline="always")
+def row_mean(indptr: Ints, successor: Ints, chance: Floats, row: Any, values: Floats) -> float:
+    total = 0.0
+    for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint32(1)])):
+        total += chance[k] * values[successor[k]]
+    return total
+
+
 @inlined
 def means_of(indptr: Ints, successor: Ints, chance: Floats, rows: Ints, values: Floats, means: Floats) -> None:
-    """Each of these rows' mean of the values."""
     for place in range(len(rows)):
-        total = 0.0
-        for k in range(np.uint64(indptr[rows[place]]), np.uint64(indptr[rows[place] + np.uint32(1)])):
-            total += chance[k] * values[successor[k]]
-        means[place] = total
+        means[place] = row_mean(indptr, successor, chance, rows[place], values)

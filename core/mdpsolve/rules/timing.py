@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from mdpsolve.errors import InputError
-from mdpsolve.model.assemble import duration_fault
+from mdpsolve.model.durations import duration_fault
 from mdpsolve.model.dynamics import Outcomes, Timing
 from mdpsolve.model.model import Model
 from mdpsolve.numerics.arrays import Bools, Floats, owners

@@ -78,11 +78,7 @@ class Session:
 
     @cached_property
     def run(self) -> Run:
-        return Run(
-            tolerance=self.settings.tolerance or 1e-6,
-            threads=self.threads,
-            _host=self,
-        )
+        return Run(tolerance=self.settings.tolerance or 1e-6, threads=self.threads, _host=self)
 
     @property
     def cut_short(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from mdpsolve.forms import Recurrent, Transient
-from mdpsolve.numerics import Floats, Ints
+from mdpsolve.numerics import Floats, Ints, row_mean
 from mdpsolve.numerics.compiled import kernel
 from mdpsolve.solver import Option, Proposal, Run, Solver
 from mdpsolve.stopping import Settling
@@ -63,9 +63,7 @@ def _gauss_seidel(
     for state in range(len(values)):
         best = -np.inf
         for pair in range(first[state], first[state + 1]):
-            ahead = 0.0
-            for k in range(indptr[pair], indptr[pair + 1]):
-                ahead += chance[k] * values[successor[k]]
-            if r[pair] + discount * ahead > best:
-                best, policy[state] = r[pair] + discount * ahead, pair - first[state]
+            q = r[pair] + discount * row_mean(indptr, successor, chance, pair, values)
+            if q > best:
+                best, policy[state] = q, pair - first[state]
         values[state] = best

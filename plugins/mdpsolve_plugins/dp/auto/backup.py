@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mdpsolve.numerics import Floats, Ints, in_parallel, means_of, repeats_in
+from mdpsolve.numerics import Floats, Ints, in_parallel, means_of, row_mean
 from mdpsolve.numerics.compiled import kernel
 from mdpsolve_plugins.dp.auto.elimination import ActionElimination
-from mdpsolve_plugins.dp.auto.table import Arrays, KernelRows, row_mean
+from mdpsolve_plugins.dp.auto.table import Arrays, KernelRows
 
 HEAVY_STATE = 64
 """From so many transitions a state, keeping track of hopeless actions costs less than reading their rows."""
@@ -16,8 +16,12 @@ SHARE = 300_000
 class Backups:
     def __init__(self, table: KernelRows, threads: int) -> None:
         self.table, self.threads = table, threads
-        self.repeats = repeats_in(table.rows.graph, threads)
-        is_heavy = len(table.chance) >= HEAVY_STATE * (len(table.first) - 1) and not len(self.repeats.rows)
+        self.repeats = table.rows.graph.repeats
+        rows = self.repeats.rows
+        self.means = np.empty(len(rows))
+        count = len(rows) * len(table.chance) // len(table.r) // SHARE + bool(len(rows))
+        self.shares = [slice(len(rows) * i // count, len(rows) * (i + 1) // count) for i in range(count)]
+        is_heavy = len(table.chance) >= HEAVY_STATE * (len(table.first) - 1) and not len(rows)
         self.elimination = ActionElimination(table) if is_heavy else None
 
     def from_zero(self, best: Floats, policy: Ints) -> None:
@@ -33,11 +37,10 @@ class Backups:
         """
         if self.elimination and self.elimination.move_to(values):
             return self.elimination.back_up(values, best, policy, margin, self.threads)
-        row_of, rows = self.repeats
-        means = np.empty(len(rows))
-        count = len(rows) * len(self.table.chance) // len(self.table.r) // SHARE + bool(len(rows))
-        parts = [slice(len(rows) * i // count, len(rows) * (i + 1) // count) for i in range(count)]
-        in_parallel(lambda own: means_of(*self.table.arrays[1:4], rows[own], values, means[own]), parts, self.threads)
+        (row_of, rows), means = self.repeats, self.means
+        in_parallel(
+            lambda own: means_of(*self.table.arrays[1:4], rows[own], values, means[own]), self.shares, self.threads
+        )
         shared = (self.table.arrays, row_of, means, self.table.discount, values, best, policy, margin)
         return sum(in_parallel(lambda block: _back_up(*shared, *block), self.table.blocks, self.threads))
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mdpsolve.numerics import Array, Floats, Ints, in_parallel
+from mdpsolve.numerics import Array, Floats, Ints, in_parallel, row_mean
 from mdpsolve.numerics.compiled import kernel
-from mdpsolve_plugins.dp.auto.table import KernelRows, row_mean
+from mdpsolve_plugins.dp.auto.table import KernelRows
 
 BLOCK = 150_000
 

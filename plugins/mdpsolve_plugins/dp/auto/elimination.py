@@ -6,9 +6,9 @@ those spreads, and an action sleeps until it has grown by what the action lacked
 
 import numpy as np
 
-from mdpsolve.numerics import Floats, Ints, in_parallel, largest, thinned
+from mdpsolve.numerics import Floats, Ints, in_parallel, largest, row_mean, thinned
 from mdpsolve.numerics.compiled import kernel
-from mdpsolve_plugins.dp.auto.table import Arrays, KernelRows, row_mean
+from mdpsolve_plugins.dp.auto.table import Arrays, KernelRows
 
 LONG_ROW = 24
 BATCH = 512

@@ -3,11 +3,11 @@
 import numpy as np
 
 from mdpsolve.forms import Transient
-from mdpsolve.numerics import EPSILON, Floats, Ints, largest, modest
+from mdpsolve.numerics import EPSILON, Floats, Ints, largest, modest, row_mean
 from mdpsolve.numerics.compiled import kernel, portable
 from mdpsolve.solver import Proposal
 from mdpsolve_plugins.dp.auto.direct import room, solve_directly
-from mdpsolve_plugins.dp.auto.table import Arrays, KernelRows, row_mean
+from mdpsolve_plugins.dp.auto.table import Arrays, KernelRows
 
 TIED = 2.0**-36
 """Q-values that differ by a smaller share of the largest are tied, if the tolerance allows. That is above rounding."""
@@ -84,10 +84,7 @@ def _break_ties(arrays: Arrays, discount: float, values: Floats, slack: float, q
     for state in range(len(policy)):
         top = -np.inf
         for pair in range(first[state], first[state + 1]):
-            ahead = 0.0
-            for k in range(indptr[pair], indptr[pair + 1]):
-                ahead += chance[k] * values[successor[k]]
-            q[pair] = r[pair] + discount * ahead
+            q[pair] = r[pair] + discount * row_mean(indptr, successor, chance, pair, values)
             top = max(top, q[pair])
         policy[state], enough = 0, top - slack
         while q[first[state] + policy[state]] < enough:

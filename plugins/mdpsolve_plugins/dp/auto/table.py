@@ -1,13 +1,10 @@
 """Rows as the kernels take them."""
 
 from functools import cached_property
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import TypeAlias
 
 from mdpsolve.forms import Rows
 from mdpsolve.numerics import Floats, Ints, blocks, unsigned, writable
-from mdpsolve.numerics.compiled import kernel
 
 Arrays: TypeAlias = tuple[Ints, Ints, Ints, Floats, Floats]
 BLOCK = 400_000
@@ -27,11 +24,3 @@ class KernelRows:
     @cached_property
     def blocks(self) -> list[tuple[int, int]]:
         return blocks(self.first, self.indptr, BLOCK)
-
-
-@kernel(inline="always")
-def row_mean(indptr: Ints, successor: Ints, chance: Floats, row: Any, values: Floats) -> float:
-    total = 0.0
-    for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + np.uint32(1)])):
-        total += chance[k] * values[successor[k]]
-    return total
