@@ -64,7 +64,7 @@ class Scorer:
 
     def earned_to_digits(self, policy: AnyPolicy, share: float = 0.25) -> Proof:
         """`earned`, worked on until six digits of the value from the start are proven, unless a tolerance was given."""
-        for tolerance in (finer := Refinement(self, lambda: policy)):
+        for tolerance in (finer := Refinement(self, lambda _: policy)):
             finer.found(replace(self, tolerance=tolerance).earned(policy, share))
         return finer.proof
 
@@ -115,7 +115,7 @@ class Refinement:
     proof: Proof
     value: Interval
 
-    def __init__(self, scorer: Scorer, policy: Callable[[], AnyPolicy]) -> None:
+    def __init__(self, scorer: Scorer, policy: Callable[[Proof], AnyPolicy]) -> None:
         self.scorer, self.policy = scorer, policy
 
     def __iter__(self) -> Iterator[Tolerance]:
@@ -132,7 +132,7 @@ class Refinement:
         self.proof = proof
         self.value = from_start(self.scorer.model, proof)
         if self.scorer.tolerance.met(proof) and not self.scorer.tolerance.given:
-            self.value = self.scorer.judged(self.value, self.policy())
+            self.value = self.scorer.judged(self.value, self.policy(proof))
 
 
 class UncheckedScorer(Scorer):

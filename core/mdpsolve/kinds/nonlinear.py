@@ -49,15 +49,15 @@ class NonlinearPlanning(ProblemKind):
         return None if model.terminal.all() else solver.member(problem).refuses(self.pose(model))
 
     def pose(self, model: Model) -> Posed:
-        def posed() -> Posed:
-            if model.horizon is None:
-                return self.decision(model, None)
-            limits.check_size(model.horizon * model.pairs, limits.CELLS, "decisions (horizon x pairs)")
-            live, usual = ~model.terminal, self.decision(model, None)
-            final = np.zeros(live.sum()) if model.final is None else model.sign * model.final[live]
-            return self.problems[1](at=partial(self._at, model, usual), horizon=model.horizon, final=final)
+        return model.cached(self.name, lambda: self._posed(replace(model)))
 
-        return model.cached(self.name, posed)
+    def _posed(self, model: Model) -> Posed:
+        if model.horizon is None:
+            return self.decision(model, None)
+        limits.check_size(model.horizon * model.pairs, limits.CELLS, "decisions (horizon x pairs)")
+        live, usual = ~model.terminal, self.decision(model, None)
+        final = np.zeros(live.sum()) if model.final is None else model.sign * model.final[live]
+        return self.problems[1](at=partial(self._at, model, usual), horizon=model.horizon, final=final)
 
     def _at(self, model: Model, usual: Nonlinear, step: int) -> Nonlinear:
         return self.decision(model, step) if step in model.steps or model.closed is not None else usual

@@ -51,7 +51,7 @@ class Planning(ProblemKind):
             hint = None if values is None else model.sign * np.nan_to_num(values, posinf=0.0, neginf=0.0)
         reported: dict[str, Any] = {}
         proposals: list[Proposal] = []
-        for tolerance in (finer := Refinement(scorer, lambda: named(model, finer.proof.policy))):
+        for tolerance in (finer := Refinement(scorer, lambda proof: named(model, proof.policy))):
             stages = _Stages(model, runner, tolerance)
             if proposals and model.criterion != "average":
                 hint = np.nan_to_num(finer.proof.values, posinf=0.0, neginf=0.0)

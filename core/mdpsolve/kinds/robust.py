@@ -120,7 +120,7 @@ class WorstCase(Unfolded):
         if not model.robust or clock.overdue():
             return dict.fromkeys(names if model.robust else (), UNKNOWN)
         scorer = Scorer(model.ordinary(), run := self.later(), self.tolerance)
-        for tolerance in (finer := Refinement(scorer, lambda: named(model, finer.proof.policy))):
+        for tolerance in (finer := Refinement(scorer, lambda proof: named(model, proof.policy))):
             finer.found(replace(scorer, tolerance=tolerance).optimum())
         own = scorer.judged(from_start(model, scorer.earned_to_digits(self.policy)), self.policy)
         risked = from_start(model, self.kind.earned(model, named(model, finer.proof.policy), self.tolerance, run))

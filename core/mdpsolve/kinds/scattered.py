@@ -88,7 +88,7 @@ class ScatteredPlanning(ProblemKind):
 
 
 def _refinement(model: Outline, runner: Runner, tolerance: Tolerance) -> Refinement:
-    unused: Callable[[], Any] = dict  # A policy matters only where signs cancel.
+    unused: Callable[[object], Any] = id  # A policy matters only where signs cancel.
     return Refinement(Scorer(model, runner.run, tolerance), unused)
 
 

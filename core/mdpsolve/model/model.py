@@ -210,7 +210,10 @@ class Model(Layout):
         return marked
 
     def cached(self, key: Hashable, compute: Callable[[], T], keep: Callable[[], bool] = lambda: True) -> T:
-        """Work something out once for this model."""
+        """Work something out once for this model.
+
+        What needs a model should keep a copy, `replace(model)`. A cycle would hold the arrays long after their last use.
+        """
         cache: dict[Hashable, T] = self.__dict__.setdefault("_cache", {})
         if key in cache:
             return cache[key]

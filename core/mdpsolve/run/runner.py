@@ -129,7 +129,8 @@ class ModelRunner(Session):
     def optimum(self) -> Solution:
         if self._optimum is None:
             assert isinstance(self.model, Model)
-            inner = ModelRunner(self.model, self._reference, replace(self.settings, checkpoints=0, seed=self.seed_used))
+            settings = replace(self.settings, checkpoints=0, seed=self.seed_used)
+            inner = ModelRunner(replace(self.model), self._reference, settings)
             inner.serve(self)
             inner.tolerance = self.tolerance.share(inner.kind.reference_share)
 

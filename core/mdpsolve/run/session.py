@@ -76,8 +76,9 @@ class Session:
     def rng(self) -> np.random.Generator:
         return self.stream(0)
 
-    @cached_property
+    @property
     def run(self) -> Run:
+        """Not kept, since that cycle would hold a large model in memory until the collector came round."""
         return Run(tolerance=self.settings.tolerance or 1e-6, threads=self.threads, _host=self)
 
     @property
