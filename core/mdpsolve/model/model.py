@@ -212,7 +212,7 @@ class Model(Layout):
     def cached(self, key: Hashable, compute: Callable[[], T], keep: Callable[[], bool] = lambda: True) -> T:
         """Work something out once for this model.
 
-        What needs a model should keep a copy, `replace(model)`. A cycle would hold the arrays long after their last use.
+        What needs a model should keep a copy, `replace(model)`. A cycle would keep the arrays from being freed.
         """
         cache: dict[Hashable, T] = self.__dict__.setdefault("_cache", {})
         if key in cache:

@@ -29,12 +29,14 @@ from mdpsolve.numerics.graph import Graph, distance_from
 from mdpsolve.numerics.linear import DENSE
 from mdpsolve.numerics.matrix_free import by_krylov, by_sweeps, stepper
 from mdpsolve.numerics.pairs import PairIndex, improved, log_softmax, next_variance, policy_iteration
+from mdpsolve.numerics.prefetch import AHEAD, prefetch
 from mdpsolve.numerics.repeats import means_of, row_mean
 from mdpsolve.numerics.threads import blocks, in_parallel
 from mdpsolve.numerics.transitions import Transitions
 from mdpsolve.numerics.uncertain import Uncertain
 
 __all__ = [
+    "AHEAD",
     "DENSE",
     "EPSILON",
     "Array",
@@ -71,6 +73,7 @@ __all__ = [
     "next_variance",
     "owners",
     "policy_iteration",
+    "prefetch",
     "renumbered",
     "room_for",
     "room_to_order",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdpsolve.numerics import Floats, Ints, in_parallel, means_of, row_mean
+from mdpsolve.numerics import AHEAD, Floats, Ints, in_parallel, means_of, prefetch, row_mean
 from mdpsolve.numerics.compiled import kernel
 from mdpsolve_plugins.dp.auto.elimination import ActionElimination
 from mdpsolve_plugins.dp.auto.table import Arrays, KernelRows
@@ -82,7 +82,17 @@ def _back_up(
 def back_up_in_order(arrays: Arrays, discount: float, order: Ints, gain: Floats, values: Floats) -> None:
     """A Gauss-Seidel backup in place, in which each state uses the new values of those before it."""
     first, indptr, successor, chance, r = arrays
-    for state in order:
+    for place, state in enumerate(order):
+        if place + 3 * AHEAD < len(order):
+            prefetch(first, order[place + 3 * AHEAD])
+            pair = first[order[place + 2 * AHEAD]]
+            prefetch(indptr, pair)
+            prefetch(r, pair)
+            soon = order[place + AHEAD]
+            begin, end = indptr[first[soon]], indptr[first[soon + np.uint32(1)]]
+            for k in range(begin, min(end, begin + 48), 8):
+                prefetch(chance, k)
+                prefetch(successor, k)
         top = -np.inf
         for pair in range(np.uint64(first[state]), np.uint64(first[state + np.uint32(1)])):
             top = max(top, r[pair] + discount * row_mean(indptr, successor, chance, pair, values))

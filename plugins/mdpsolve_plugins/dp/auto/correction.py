@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdpsolve.limits import HUGE
-from mdpsolve.numerics import Floats, Ints, largest, unsigned
+from mdpsolve.numerics import AHEAD, Floats, Ints, largest, prefetch, unsigned
 from mdpsolve.numerics.compiled import kernel
 from mdpsolve_plugins.dp.auto.chain import Chain
 from mdpsolve_plugins.dp.auto.factors import Factoriser
@@ -68,7 +68,14 @@ class Corrector:
 
 @kernel(fastmath={"contract"})
 def _sweep_tail(starts: Ints, successor: Ints, chance: Floats, tail: Ints, damping: float, step: Floats) -> None:
-    for state in tail[::-1]:
+    for place in range(len(tail) - 1, -1, -1):
+        state = tail[place]
+        if place >= 2 * AHEAD:
+            prefetch(starts, tail[place - 2 * AHEAD])
+            soon = starts[tail[place - AHEAD]]
+            prefetch(successor, soon)
+            prefetch(chance, soon)
+            prefetch(step, tail[place - AHEAD])
         residual, step[state], moved, stays = step[state], 0.0, 0.0, 0.0
         for k in range(np.uint64(starts[state]), np.uint64(starts[state + np.uint32(1)])):
             moved += chance[k] * step[successor[k]]

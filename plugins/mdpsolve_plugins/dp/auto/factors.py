@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mdpsolve.numerics import Floats, Ints, in_parallel
+from mdpsolve.numerics import AHEAD, Floats, Ints, in_parallel, prefetch
 from mdpsolve.numerics.compiled import kernel
 from mdpsolve_plugins.dp.auto.chain import Chain
 
@@ -86,6 +86,12 @@ def _split(
     (lower_row, lower_column, lower), (upper_row, upper_column, upper) = L, U
     below = above = np.uint64(offset)
     for i in range(np.uint64(start), np.uint64(stop)):
+        if i + np.uint64(2 * AHEAD) < len(order):
+            prefetch(starts, order[i + np.uint64(2 * AHEAD)])
+            soon = starts[order[i + np.uint64(AHEAD)]]
+            prefetch(successor, soon)
+            prefetch(chance, soon)
+            prefetch(rank, order[i + np.uint64(AHEAD)])
         stays = ahead = 0.0
         for k in range(np.uint64(starts[order[i]]), np.uint64(starts[order[i] + one])):
             j, p = np.uint64(rank[successor[k]]), chance[k]

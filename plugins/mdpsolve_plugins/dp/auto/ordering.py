@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdpsolve.numerics import Bools, Floats, Ints
+from mdpsolve.numerics import AHEAD, Bools, Floats, Ints, prefetch
 from mdpsolve.numerics.compiled import kernel, portable
 
 
@@ -21,6 +21,9 @@ def peel(starts: Ints, successor: Ints, inflow: Ints, tail: Ints) -> int:
         tail[count] = state  # Writing always and advancing sometimes avoids a branch that cannot be predicted.
         count += inflow[state] == 0
     while done < count:
+        if done + 2 * AHEAD < count:
+            prefetch(starts, tail[done + 2 * AHEAD])
+            prefetch(successor, starts[tail[done + AHEAD]])
         for k in range(np.uint64(starts[tail[done]]), np.uint64(starts[tail[done] + np.uint32(1)])):
             inflow[successor[k]] -= 1
             tail[count] = successor[k]
