@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from mdpsolve.certify.proof import Proof, allowance, rounded_up
-from mdpsolve.certify.sweep import BLOCK, Table, prepare, sweep, sweep_states, table_of
+from mdpsolve.certify.sweep import BLOCK, Table, ceiling_of, sweep, sweep_states, table_of
 from mdpsolve.forms import Rows, Staged
 from mdpsolve.model.policy import is_randomised, selector
 from mdpsolve.numerics.arrays import EPSILON, LEAST, Array, Floats, Ints, largest, segment_argmax, unsigned, writable
 from mdpsolve.numerics.compiled import kernel, worth_compiling
+from mdpsolve.numerics.repeats import means_of
 from mdpsolve.solver import Proposal
 
 FEW = 10_000
@@ -115,7 +116,8 @@ def _several_steps(
     for step in range(len(policy) - 1, -1, -1):
         for state in range(len(values)):
             ahead[state] = discount * values[state]
-        r, ceiling = rewards[min(step, len(rewards) - 1)], prepare(table, ahead)
+        means_of(table[1], table[2], table[3], table[6], ahead, table[7])
+        r, ceiling = rewards[min(step, len(rewards) - 1)], ceiling_of(table, ahead)
         rises[step], own_error = sweep_states(
             table, r, ahead, ceiling, values, choosing, policy[step], values, 0, len(values)
         )

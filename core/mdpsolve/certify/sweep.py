@@ -11,7 +11,7 @@ import numpy as np
 from mdpsolve.forms import Rows
 from mdpsolve.numerics.arrays import EPSILON, Floats, Ints, rows_between, segment_argmax, unsigned, writable
 from mdpsolve.numerics.compiled import inlined, worth_compiling
-from mdpsolve.numerics.repeats import means_of, row_mean
+from mdpsolve.numerics.repeats import row_mean
 from mdpsolve.numerics.threads import blocks, in_parallel
 
 BLOCK = 400_000
@@ -63,7 +63,8 @@ def sweep(
 
     if is_compiled := worth_compiling(500 + len(P.data) // 50, sweep_states):
         table, rule, bar = table_of(rows), unsigned(policy), earned if baseline is None else writable(baseline)
-        ceiling = prepare(table, ahead)
+        rows.graph.repeats.average(table[1:4], ahead, table[7], threads)
+        ceiling = ceiling_of(table, ahead)
     found = in_parallel(by_kernel if is_compiled else by_products, blocks(rows.first, P.indptr, BLOCK), threads)
     if choosing and is_compiled:
         policy[:] = rule
@@ -88,10 +89,9 @@ def table_of(rows: Rows) -> Table:
 
 
 @inlined
-def prepare(table: Table, ahead: Floats) -> float:
-    """Work out the repeated rows' means. Returns a number that no row's mean exceeds, whatever its rounding."""
-    _, indptr, successor, chance, _, _, different, means, width, leaks = table
-    means_of(indptr, successor, chance, different, ahead, means)
+def ceiling_of(table: Table, ahead: Floats) -> float:
+    """A number that no row's mean exceeds, whatever its rounding."""
+    _, indptr, _, chance, _, _, different, _, width, leaks = table
     if len(chance) < LONG_ROW * (len(indptr) - 1) or len(different):
         return np.inf
     top = 0.0 if leaks else -np.inf

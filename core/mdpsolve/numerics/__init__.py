@@ -27,10 +27,10 @@ from mdpsolve.numerics.components import Order, room_to_order, tarjan
 from mdpsolve.numerics.factors import Factors, Scratch, factorise, room_for, substitute
 from mdpsolve.numerics.graph import Graph, distance_from
 from mdpsolve.numerics.linear import DENSE
+from mdpsolve.numerics.lookahead import AHEAD, prefetch
 from mdpsolve.numerics.matrix_free import by_krylov, by_sweeps, stepper
 from mdpsolve.numerics.pairs import PairIndex, improved, log_softmax, next_variance, policy_iteration
-from mdpsolve.numerics.prefetch import AHEAD, prefetch
-from mdpsolve.numerics.repeats import means_of, row_mean
+from mdpsolve.numerics.repeats import row_mean
 from mdpsolve.numerics.threads import blocks, in_parallel
 from mdpsolve.numerics.transitions import Transitions
 from mdpsolve.numerics.uncertain import Uncertain
@@ -68,7 +68,6 @@ __all__ = [
     "matrix",
     "mean_by_row",
     "mean_with_error",
-    "means_of",
     "modest",
     "next_variance",
     "owners",

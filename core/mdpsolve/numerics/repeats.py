@@ -12,6 +12,8 @@ LEAST_WIDTH, LEAST_ENTRIES, GAIN = 4, 5000, 3
 """Shorter rows, fewer transitions, or a smaller share of repeats than this would not repay the search."""
 SHARED = 1_000_000
 """From so many transitions, two threads share the search."""
+BLOCK = 300_000
+"""About so many transitions go to a thread at a time."""
 
 
 class RepeatedRows(NamedTuple):
@@ -19,6 +21,13 @@ class RepeatedRows(NamedTuple):
     """By pair, its place in `rows`. Empty if every pair keeps its own row."""
     rows: Ints
     """The first pair with each different row."""
+
+    def average(self, P: tuple[Ints, Ints, Floats], values: Floats, means: Floats, threads: int) -> None:
+        """Fill in each different row's mean of the values."""
+        size = len(self.rows)
+        count = size * len(P[2]) // len(P[0]) // BLOCK + bool(size)
+        parts = [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
+        in_parallel(lambda own: means_of(*P, self.rows[own], values, means[own]), parts, threads)
 
 
 NONE = RepeatedRows(np.zeros(0, np.uint32), np.zeros(0, np.uint32))

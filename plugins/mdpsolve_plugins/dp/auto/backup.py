@@ -2,26 +2,21 @@
 
 import numpy as np
 
-from mdpsolve.numerics import AHEAD, Floats, Ints, in_parallel, means_of, prefetch, row_mean
+from mdpsolve.numerics import AHEAD, Floats, Ints, in_parallel, prefetch, row_mean
 from mdpsolve.numerics.compiled import kernel
 from mdpsolve_plugins.dp.auto.elimination import ActionElimination
 from mdpsolve_plugins.dp.auto.table import Arrays, KernelRows
 
 HEAVY_STATE = 64
 """From so many transitions a state, keeping track of hopeless actions costs less than reading their rows."""
-SHARE = 300_000
-"""About so many transitions of the repeated rows go to a thread at a time."""
 
 
 class Backups:
     def __init__(self, table: KernelRows, threads: int) -> None:
         self.table, self.threads = table, threads
         self.repeats = table.rows.graph.repeats
-        rows = self.repeats.rows
-        self.means = np.empty(len(rows))
-        count = len(rows) * len(table.chance) // len(table.r) // SHARE + bool(len(rows))
-        self.shares = [slice(len(rows) * i // count, len(rows) * (i + 1) // count) for i in range(count)]
-        is_heavy = len(table.chance) >= HEAVY_STATE * (len(table.first) - 1) and not len(rows)
+        self.means = np.empty(len(self.repeats.rows))
+        is_heavy = len(table.chance) >= HEAVY_STATE * (len(table.first) - 1) and not len(self.means)
         self.elimination = ActionElimination(table) if is_heavy else None
 
     def from_zero(self, best: Floats, policy: Ints) -> None:
@@ -37,11 +32,8 @@ class Backups:
         """
         if self.elimination and self.elimination.move_to(values):
             return self.elimination.back_up(values, best, policy, margin, self.threads)
-        (row_of, rows), means = self.repeats, self.means
-        in_parallel(
-            lambda own: means_of(*self.table.arrays[1:4], rows[own], values, means[own]), self.shares, self.threads
-        )
-        shared = (self.table.arrays, row_of, means, self.table.discount, values, best, policy, margin)
+        self.repeats.average(self.table.arrays[1:4], values, self.means, self.threads)
+        shared = (self.table.arrays, self.repeats.row_of, self.means, self.table.discount, values, best, policy, margin)
         return sum(in_parallel(lambda block: _back_up(*shared, *block), self.table.blocks, self.threads))
 
 
