@@ -80,7 +80,6 @@ def comparison(folder: Path) -> str:
 
 
 def main() -> None:
-    load = psutil.getloadavg()[0]
     with TemporaryDirectory() as name:
         folder = Path(name)
         through, alone, worker_few, worker_many = overhead(folder)
@@ -105,7 +104,6 @@ def main() -> None:
         "runner, which sends it to a worker process, scores it and adds it to the journal. "
         f"Throughput is that of {LONG_RUNS} runs of `q-learning` of {length:.1f} s each: {one:.1f} s with one worker "
         f"and {two:.1f} s with two, starting the workers included.",
-        f"The system's load average was {load:.1f} beforehand; other work on the cores spoils the times.",
         "## A comparison",
         f"```text\n$ {COMPARISON} --plot {PICTURE}\n{printed}\n```",
         f"![Loss and regret against samples in four rooms]({PICTURE})",

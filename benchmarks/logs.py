@@ -104,9 +104,13 @@ def main() -> None:
         "## Learning a policy",
         "What it truly earns, its cross-fitted estimate, how often that interval covers, and how often the policy is "
         "worse than the logging one.",
-        *(
-            table("logging", *(f"{solver} {what}" for what in ("earns", "estimate", "covers", "is worse")))
-            for solver in ("cautious", "plug-in")
+        table(
+            "logging",
+            *(
+                f"{solver} {what}"
+                for solver in ("cautious", "plug-in")
+                for what in ("earns", "estimate", "covers", "is worse")
+            ),
         ),
         peers=("gymnasium",),
     )

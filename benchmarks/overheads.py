@@ -51,12 +51,11 @@ def times(folder: Path) -> Iterator[tuple[Any, ...]]:
     yield "A small `lp` solve, whole process", ours, "importing `scipy.optimize`", plain, ours / plain
 
 
-def memory(folder: Path) -> Iterator[tuple[Any, ...]]:
-    interpreter = harness.peak_memory(SOLVE.format(saved(folder, "queues", 0.03)))
+def memory(folder: Path, interpreter: int) -> Iterator[tuple[Any, ...]]:
     for family in FAMILIES:
         path = saved(folder, family)
         arrays, peak = Path(path).with_suffix(".npz").stat().st_size, harness.peak_memory(SOLVE.format(path))
-        yield family, round(arrays / 1e6), round(interpreter / 1e6), round(peak / 1e6), (peak - interpreter) / arrays
+        yield family, round(arrays / 1e6), round(peak / 1e6), (peak - interpreter) / arrays
 
 
 def main() -> None:
@@ -66,6 +65,7 @@ def main() -> None:
         first = seconds(*command, repeats=1, NUMBA_CACHE_DIR=cache)
         compiling = seconds(COMMAND, "solve", saved(folder, "maze"), repeats=1, NUMBA_CACHE_DIR=cache)
         later = seconds(*command, NUMBA_CACHE_DIR=cache)
+        interpreter = harness.peak_memory(SOLVE.format(saved(folder, "queues", 0.1)))
         harness.publish(
             "overheads",
             "Loading, memory, start-up and compiling",
@@ -75,9 +75,10 @@ def main() -> None:
             f"{first:.1f} s. One of 160,000 states has them compiled, and takes {compiling:.1f} s. After that the "
             f"first takes {later:.1f} s.",
             "## Peak memory",
-            "A process loads a `.npz` model and solves it. The interpreter is a process that does the same on a tiny "
-            "model, kernels included. The ratio is the peak above that, over the file's arrays.",
-            harness.table(("Family", "Arrays, MB", "Interpreter, MB", "Peak, MB", "Ratio"), memory(folder)),
+            "A process loads a `.npz` model and solves it. A small model takes "
+            f"{interpreter / 1e6:.0f} MB, nearly all for the interpreter and the kernels. "
+            "The ratio is the peak above that, over the file's arrays.",
+            harness.table(("Family", "Arrays, MB", "Peak, MB", "Ratio"), memory(folder, interpreter)),
         )
 
 

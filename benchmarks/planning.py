@@ -86,10 +86,11 @@ def main() -> None:
         "with no sweeps, is left out. A method is cut off once it is slower than an earlier one, but a peer gets at "
         "least a second. Storm runs in its faster, unsound mode, whose tolerance is relative.",
         "## The models and the errors",
-        "The generators are in `benchmarks/families.py`. The peer's error is its distance from our proven values.",
+        "`benchmarks/families.py` describes and generates them. "
+        "The peer's error is its distance from our proven values.",
         harness.table(
-            ("Family", "States", "Transitions", "Our gap", "Best peer's error", "What it is"),
-            ((r.family, *r.size, r.gap, r.error, FAMILIES[r.family].__doc__) for r in races),
+            ("Family", "States", "Transitions", "Our gap", "Best peer's error"),
+            ((r.family, *r.size, r.gap, r.error) for r in races),
         ),
         peers=("quantecon", "mdpsolver", "stormpy"),
     )

@@ -10,7 +10,7 @@ from scipy import special
 
 import mdpsolve
 from benchmarks import families, harness
-from mdpsolve.rules.progress import watching
+from mdpsolve.rules.progress import size_before_building
 
 Document = dict[str, Any]
 
@@ -191,55 +191,45 @@ def function_row(step: Any, actions: list[Any], initial: Any) -> list[object]:
 def family_row(document: Document, name: str) -> list[object]:
     model, arrays = mdpsolve.load(document), families.generate(name)
     ours, theirs = (mdpsolve.solve(each) for each in (model, arrays.model()))
-    difference = float(np.abs(ours.values - theirs.values).max())
+    assert np.abs(ours.values - theirs.values).max() <= ours.gap + theirs.gap
     # Taking turns gives both the same share of whatever else the machine is doing.
     builders = (lambda: mdpsolve.load(document), lambda: families.generate(name))
     rules, plain = np.min([[harness.best_time(build, 1) for build in builders] for _ in range(5)], axis=0).tolist()
-    return [name, model.dynamics.P.nnz, rules, plain, rules / plain, difference, ours.gap + theirs.gap]
+    return [name, model.dynamics.P.nnz, rules, plain, rules / plain]
 
 
-def million_rows() -> list[list[object]]:
-    document, shares, sizes = queues(1000), [], []
-    with watching(lambda size, share: (sizes.append(size), shares.append(share))):
-        seconds = harness.best_time(lambda: shares.clear() or mdpsolve.load(document), 1)
+def million() -> str:
+    document = queues(1000)
+    size, seconds = (
+        size_before_building(lambda: mdpsolve.load(document)),
+        harness.best_time(lambda: mdpsolve.load(document), 1),
+    )
     model = mdpsolve.load(document)
     P = model.dynamics.P
     held = (P.data, P.indices, P.indptr, model.dynamics.reward, model.first, model.action, model.payoff)
     final = sum(array.nbytes for array in held)
     peak = harness.peak_memory(f"import json, mdpsolve\nmdpsolve.load(json.loads({json.dumps(document)!r}))")
-    return [
-        ["States", len(model.states)],
-        ["Transitions", P.nnz],
-        ["Seconds to build", seconds],
-        ["Updates of the progress bar", len(shares)],
-        ["Arrays, as estimated before building (MB)", sizes[0].bytes / 1e6],
-        ["Arrays, as built (MB)", final / 1e6],
-        ["Peak of the whole process (MB)", peak / 1e6],
-        ["Peak / arrays", peak / final],
-    ]
+    return (
+        f"The two queues, with room for 1,000 in each, have {P.nnz:,} transitions and are built in {seconds:.2g} s. "
+        f"Their arrays take {final / 1e6:.0f} MB, estimated beforehand at {size.bytes / 1e6:.0f}, and the whole "
+        f"process peaks at {peak / 1e6:.0f}."
+    )
 
 
 def main() -> None:
     rows = [family_row(family(), family.__name__) for family in (queues, inventory, savings, maintenance)]
     rental = mdpsolve.load(car_rental())
-    rental_row = [
-        len(rental.action) * 21**4,
-        rental.dynamics.P.nnz,
-        harness.best_time(lambda: mdpsolve.load(car_rental())),
-    ]
+    renting = harness.best_time(lambda: mdpsolve.load(car_rental()))
     harness.publish(
         "rules",
         "Building models",
         "## Beside array generators",
         "Four benchmark families, each written as rules and as a numpy generator. The time for rules covers all of "
         "`mdpsolve.load`, checks included; the generator's covers only making the arrays. "
-        "Both models are then solved: their values should differ by no more than the sum of the proven gaps.",
-        harness.table(
-            ["Family", "Transitions", "Rules (s)", "Generator (s)", "Ratio", "Values differ by", "Sum of gaps"], rows
-        ),
-        "## Independent random variables",
-        "The car rental of Sutton and Barto (2018, example 4.2) has four Poisson variables.",
-        harness.table(["Joint draws", "Transitions", "Seconds to build"], [rental_row]),
+        "Both give the same values, within the proven gaps.",
+        harness.table(["Family", "Transitions", "Rules (s)", "Generator (s)", "Ratio"], rows),
+        "The car rental of Sutton and Barto (2018, example 4.2) has four independent Poisson variables, and so "
+        f"{len(rental.action) * 21**4:,} joint draws. It is built in {renting:.2g} s.",
         "## A draw that is a vector",
         "A stock of platelets has 3,087 states, 21 orders, and 115 million joint draws of a multinomial delivery and a "
         "demand. In a fresh process, loading includes importing `scipy.stats`, and "
@@ -257,8 +247,7 @@ def main() -> None:
             ],
         ),
         "## A million states",
-        "The two queues, with room for 1,000 in each. The peak includes the interpreter and its libraries.",
-        harness.table(["Figure", "Measured"], million_rows()),
+        million(),
     )
 
 

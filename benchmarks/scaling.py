@@ -1,4 +1,4 @@
-"""How `auto` uses the machine: memory bandwidth, the second thread, other seeds and orders, and ten million states."""
+"""How `auto` uses the machine: the second thread, other seeds and orders, and ten million states."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,42 +11,11 @@ import numpy as np
 
 import mdpsolve
 from benchmarks import harness
-from benchmarks.families import FAMILIES, Arrays, generate, tabulated
+from benchmarks.families import FAMILIES, generate, tabulated
 from benchmarks.planning import timed
-from mdpsolve.criteria.planner import rows_of
-from mdpsolve.numerics.threads import available, in_parallel
-from mdpsolve_plugins.dp.auto.backup import Backups
-from mdpsolve_plugins.dp.auto.table import KernelRows
 
 SIZES = {"forest": 1_000_000, "garnet": 200_000}
 """States at scale 1."""
-
-
-def scattered(rng: np.random.Generator) -> Arrays:
-    """Long rows with gaps, so that the kernel must read their indices too."""
-    shape = (2000, 40)
-    successor = np.arange(0, 2000, 5) + rng.integers(5, size=(*shape, 400), dtype=np.int32)
-    return tabulated(np.ones(shape, bool), successor, np.full(400, 1 / 400), rng.random(shape), 0.9)
-
-
-def bandwidth() -> Iterator[tuple[Any, ...]]:
-    stream = np.random.default_rng(0).random(50_000_000)
-    cases = (
-        ("long, consecutive", generate("dense", 4), 8),
-        ("long, scattered", scattered(np.random.default_rng(0)), 12),
-        ("short (maintenance)", generate("maintenance", 3), 12),
-    )
-    for label, arrays, each in cases:
-        table = KernelRows(rows_of(arrays.model()))
-        values, best, policy = *np.ones((2, arrays.P.shape[1])), np.zeros(arrays.P.shape[1], np.int32)
-        for threads in sorted({1, available()}):
-            back_up = Backups(table, threads)
-            if back_up.elimination:
-                back_up.elimination.drift = np.inf  # Skip no action, so that every row is read.
-            parts, read = np.array_split(stream, 16), each * arrays.P.nnz + 12 * len(arrays.reward)
-            memory = stream.nbytes / harness.best_time(lambda: in_parallel(np.max, parts, threads), 9)  # noqa: B023
-            kernel = read / harness.best_time(lambda: back_up(values, best, policy, 0.0), 9)  # noqa: B023
-            yield label, threads, kernel / 1e9, memory / 1e9, f"{kernel / memory:.0%}"
 
 
 def variations() -> Iterator[tuple[Any, ...]]:
@@ -63,7 +32,7 @@ def growth() -> Iterator[tuple[Any, ...]]:
             model = generate(family, states / SIZES[family]).model()
             seconds, transitions = timed(model)[0], model.dynamics.P.nnz
             peak = _peak(model)
-            yield family, states, transitions, seconds, 1e9 * seconds / transitions, round(peak / 1e6)
+            yield family, states, transitions, seconds, round(peak / 1e6)
 
 
 def ladder(states: int, loop: int) -> mdpsolve.Model:
@@ -81,7 +50,7 @@ def by_components() -> Iterator[tuple[Any, ...]]:
         for states in 10**5, 10**6, 10**7:
             seconds = harness.best_time(partial(_solve_afresh, model := ladder(states, loop)), 3)
             peak = _peak(model)
-            yield label, states, seconds, round(1e9 * seconds / states), round(peak / 1e6), round(peak / states)
+            yield label, states, seconds, round(peak / 1e6)
 
 
 def _solve_afresh(model: mdpsolve.Model) -> None:
@@ -101,10 +70,6 @@ def main() -> None:
         "How auto uses the machine",
         "Times are wall seconds to `optimal` at a tolerance of 1e-6, certificate included. The families are those of "
         "the [discounted benchmark](planning.md).",
-        "## The backup kernel beside memory bandwidth",
-        "Bandwidth is that of numpy's `max` over 400 MB, on as many threads. The kernel reads 12 bytes a transition, "
-        "or 8 in a long row of consecutive successors, and 12 a pair.",
-        harness.table(("Rows", "Threads", "Kernel, GB/s", "Memory, GB/s", "Share"), bandwidth()),
         "## Threads, other orders and other seeds",
         "Backups, plain sweeps and the certificate run on all threads. Krylov steps run on one, so models that mix "
         "slowly gain little. Every run here ended `optimal`.",
@@ -114,11 +79,11 @@ def main() -> None:
         ),
         "## Size",
         "Memory is the peak of a whole process that loads the model from a `.npz` file and solves it.",
-        harness.table(("Family", "States", "Transitions", "Seconds", "ns a transition", "Peak, MB"), growth()),
+        harness.table(("Family", "States", "Transitions", "Seconds", "Peak, MB"), growth()),
         "## Size, by strong components",
         "The total reward along a ladder with two actions a state, at the default tolerance. Runs are about as long as "
         "there are states. The peak includes the interpreter.",
-        harness.table(("Structure", "States", "Seconds", "ns a state", "Peak, MB", "Bytes a state"), by_components()),
+        harness.table(("Structure", "States", "Seconds", "Peak, MB"), by_components()),
     )
 
 

@@ -56,7 +56,8 @@ def section(title: str, horizon: int | None) -> str:
     races = {family: [race(family, states, horizon) for states in SIZES] for family in FAMILIES}
     _, ratios, dense = np.concatenate(list(races.values())).T
     rows = (
-        [family, *(f"{1000 * own:.3g} ({ratio:.1f}x)" for own, ratio, _ in found)] for family, found in races.items()
+        [family, *(f"{float(f'{1000 * own:.3g}'):g} ({ratio:.1f}x)" for own, ratio, _ in found)]
+        for family, found in races.items()
     )
     headline = (
         f"**{geometric_mean(ratios):.1f} times** as fast in geometric mean, and {ratios.min():.2f} times at worst. "

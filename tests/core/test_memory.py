@@ -6,6 +6,7 @@ import weakref
 import pytest
 
 import mdpsolve
+from mdpsolve.kinds.nonlinear import NonlinearPlanning
 
 JOBS = {
     "discounted": ("machine", {}, mdpsolve.solve),
@@ -33,3 +34,11 @@ def test_a_model_is_freed_without_the_collector(job):
         assert rewards() is None
     finally:
         gc.enable()
+
+
+def test_the_optimum_shares_the_problem_that_was_posed(monkeypatch):
+    posed, pose = [], NonlinearPlanning._posed
+    monkeypatch.setattr(NonlinearPlanning, "_posed", lambda kind, model: posed.append(model) or pose(kind, model))
+    solution = mdpsolve.solve(model := mdpsolve.load("example:machine", robust=0.1))
+    assert mdpsolve.evaluate(model, solution).loss == mdpsolve.evaluate(model, solution).loss < 1e-6
+    assert len(posed) == 1

@@ -49,7 +49,7 @@ class NonlinearPlanning(ProblemKind):
         return None if model.terminal.all() else solver.member(problem).refuses(self.pose(model))
 
     def pose(self, model: Model) -> Posed:
-        return model.cached(self.name, lambda: self._posed(replace(model)))
+        return model.cached(self.name, lambda: self._posed(model.twin()))
 
     def _posed(self, model: Model) -> Posed:
         if model.horizon is None:

@@ -210,7 +210,7 @@ class Solution(Answer):
         return pd.DataFrame(rows, columns=header)
 
     def plot(self, path: Where = None) -> Any:
-        """The picture of `--plot`, as a matplotlib figure. With a .png, .svg or .pdf path, it is saved too."""
+        """The picture of `--plot`, as a matplotlib figure, or None without a policy. With a path, it is saved too."""
         return presented("solution", path, self)
 
     def _by_state_columns(self, step: int) -> dict[str, Floats | None]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -210,15 +210,17 @@ class Model(Layout):
         return marked
 
     def cached(self, key: Hashable, compute: Callable[[], T], keep: Callable[[], bool] = lambda: True) -> T:
-        """Work something out once for this model.
-
-        What needs a model should keep a copy, `replace(model)`. A cycle would keep the arrays from being freed.
-        """
+        """Work something out once for this model. A result that needs the model should keep its `twin`."""
         cache: dict[Hashable, T] = self.__dict__.setdefault("_cache", {})
         if key in cache:
             return cache[key]
         found = compute()
         return cache.setdefault(key, found) if keep() else found
+
+    def twin(self) -> Self:
+        """A copy with what is cached so far. A cycle through the cache would keep the arrays from being freed."""
+        vars(other := replace(self))["_cache"] = dict(vars(self).get("_cache", {}))
+        return other
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {self.criterion}, {len(self.states):,} states, {len(self.action):,} pairs>"

@@ -55,7 +55,7 @@ def untimed(model: Model) -> Model:
 
 
 def uniformised(model: Model) -> Uniformised:
-    return replace(model.cached("uniformised", lambda: _uniformised(replace(model))), timed=model)
+    return replace(model.cached("uniformised", lambda: _uniformised(model.twin())), timed=model)
 
 
 def interest(discount: float) -> float:
