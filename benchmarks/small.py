@@ -26,7 +26,7 @@ DENSE = 100
 def seconds(work: Callable[[], object]) -> float:
     once = (timer := Timer(work)).timeit(1)
     number = max(1, int(0.01 / once))
-    return once if once > 1 else min(timer.repeat(max(2, min(15, int(0.5 / once))), number)) / number
+    return once if once > 5 else min(timer.repeat(max(2, min(15, int(0.5 / once))), number)) / number
 
 
 def ours(arrays: Arrays, horizon: int | None) -> None:
