@@ -73,16 +73,19 @@ def returns_error() -> float:
     return mdpsolve.simulate(river, mdpsolve.solve(river), episodes=20_000, seed=0).sd * (500 / 20) ** 0.5
 
 
-def bandit_table() -> str:
-    rows = []
+def on_a_bandit() -> str:
+    runs = []
     for label, solver, options, _ in (*EPISODIC, *AVERAGE):
         if options.get("constants") != "paper":
             episodic = any(solver == entrant[1] for entrant in EPISODIC)
             model = arenas.bandit(horizon=1) if episodic else arenas.bandit(criterion="average")
             seeds = 300 if label == "ucbvi" else 50 if episodic else 20
-            found = regrets(model, solver, seeds, samples=EPISODES, **options)
-            rows.append([label, seeds, sum(regret > 0.1 * EPISODES / 2 for regret in found), median(found), max(found)])
-    return harness.table(["solver", "runs", "stuck", "median regret", "worst regret"], rows)
+            runs += [(regret, label) for regret in regrets(model, solver, seeds, samples=EPISODES, **options)]
+    stuck, (worst, by) = sum(regret > 0.1 * EPISODES / 2 for regret, _ in runs), max(runs)
+    return (
+        f"Two arms pay 1 with chances 0.1 and 0.2, for {EPISODES:,} pulls. In {stuck} of {len(runs)} runs of these "
+        f"methods, with default constants, most went to the worse arm. The worst regret was {worst:.0f}, by `{by}`."
+    )
 
 
 def peer_rate(model: Model, episodes: int) -> tuple[float, str]:
@@ -143,9 +146,7 @@ def main() -> None:
         "Our regret is exact. Counted from noisy returns instead, a mean of 20 runs has a standard error of about "
         f"{returns_error():.0f}.",
         "## A plain bandit",
-        f"Two arms pay 1 with chances 0.1 and 0.2, for {EPISODES:,} pulls. A run is stuck if most went to the worse "
-        "arm.",
-        bandit_table(),
+        on_a_bandit(),
         peers=("gymnasium",),
     )
 

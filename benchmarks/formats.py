@@ -73,7 +73,7 @@ def main() -> None:
             mdpsolve.save(large, path)
             seconds, peak = cost(OURS, path)
             loads.append((kind := path.suffix[1:].upper(), path.stat().st_size / 1e6, seconds))
-            growth.append((kind, before[0], seconds, seconds / before[0], before[1], peak, peak / before[1]))
+            growth.append((kind, before[0], seconds, before[1], peak))
         storm, _ = cost(STORM, folder / "model.drn")
         (made := folder / "like_tag_avoid.pomdp").write_text("\n".join(like_tag_avoid(rng)))
         (listed := folder / "random.mdp").write_text("\n".join(as_cassandra(small)))
@@ -93,7 +93,7 @@ def main() -> None:
         "## Growth",
         f"From {TRANSITIONS // SHARE:,} to {TRANSITIONS:,} transitions, linear growth is a factor of {SHARE}. "
         "Memory is the peak above that of the imports.",
-        harness.table(("Format", "Small, s", "Large, s", "Factor", "Small, MB", "Large, MB", "Factor"), growth),
+        harness.table(("Format", "Small, s", "Large, s", "Small, MB", "Large, MB"), growth),
         "## Cassandra files",
         f"`random.mdp` and `random.csv` hold the same {TRANSITIONS // SHARE:,} transitions, one a line. "
         "`like_tag_avoid.pomdp` is generated, with the size and style of the public `tag_avoid`. "

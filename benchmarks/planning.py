@@ -76,8 +76,8 @@ def main() -> None:
         f"geometric mean, and {ratios.min():.1f} times at worst.",
         "![Speed beside the best peer](planning.png)",
         harness.table(
-            ("Family", "auto", *PEERS, "Ratio"),
-            ((race.family, race.seconds, *race.rivals.values(), race.speedup) for race in races),
+            ("Family", "States", "Transitions", "auto", *PEERS, "Ratio"),
+            ((race.family, *race.size, race.seconds, *race.rivals.values(), race.speedup) for race in races),
         ),
         "Times are wall seconds to a tolerance of 1e-6, the best of up to five runs. Ours include the certificate. "
         "Building a model and compiling are left out for everyone, and everyone may use all cores. Each peer's cell "
@@ -85,13 +85,9 @@ def main() -> None:
         "sweeps), value iteration (VI) and Gauss-Seidel (GS), as far as it offers them; QuantEcon's VI, which is MPI "
         "with no sweeps, is left out. A method is cut off once it is slower than an earlier one, but a peer gets at "
         "least a second. Storm runs in its faster, unsound mode, whose tolerance is relative.",
-        "## The models and the errors",
-        "`benchmarks/families.py` describes and generates them. "
-        "The peer's error is its distance from our proven values.",
-        harness.table(
-            ("Family", "States", "Transitions", "Our gap", "Best peer's error"),
-            ((r.family, *r.size, r.gap, r.error) for r in races),
-        ),
+        "`benchmarks/families.py` describes and generates the models. "
+        f"Our largest gap is {max(r.gap for r in races):.2g}, "
+        f"and the best peer's values are up to {max(r.error for r in races):.2g} from ours.",
         peers=("quantecon", "mdpsolver", "stormpy"),
     )
 

@@ -142,9 +142,7 @@ def platelet_rows() -> list[list[object]]:
     )
     model = mdpsolve.load(platelets())
     warm = harness.best_time(lambda: mdpsolve.load(platelets())), harness.best_time(lambda: mdpsolve.solve(model))
-    return [
-        [name, load, solve, load / solve] for name, (load, solve) in {"Fresh": fresh.tolist(), "Warm": warm}.items()
-    ]
+    return [[name, load, solve] for name, (load, solve) in {"Fresh": fresh.tolist(), "Warm": warm}.items()]
 
 
 def tandem(state: tuple[int, int], hurry: bool) -> list[tuple[float, tuple[int, int], float]]:
@@ -234,7 +232,7 @@ def main() -> None:
         "A stock of platelets has 3,087 states, 21 orders, and 115 million joint draws of a multinomial delivery and a "
         "demand. In a fresh process, loading includes importing `scipy.stats`, and "
         "solving includes importing numba.",
-        harness.table(["Process", "Load (s)", "Solve (s)", "Ratio"], platelet_rows()),
+        harness.table(["Process", "Load (s)", "Solve (s)"], platelet_rows()),
         "## From a function",
         "All of `from_function`, beside a bare loop that calls `step` for every pair and drops what it gives.",
         harness.table(

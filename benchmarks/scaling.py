@@ -30,9 +30,9 @@ def growth() -> Iterator[tuple[Any, ...]]:
     for family, counts in ("forest", (10**5, 10**6, 10**7)), ("garnet", (10**5, 10**6)):
         for states in counts:
             model = generate(family, states / SIZES[family]).model()
-            seconds, transitions = timed(model)[0], model.dynamics.P.nnz
+            seconds = timed(model)[0]
             peak = _peak(model)
-            yield family, states, transitions, seconds, round(peak / 1e6)
+            yield family, states, seconds, round(peak / 1e6)
 
 
 def ladder(states: int, loop: int) -> mdpsolve.Model:
@@ -46,7 +46,7 @@ def ladder(states: int, loop: int) -> mdpsolve.Model:
 
 
 def by_components() -> Iterator[tuple[Any, ...]]:
-    for label, loop in ("acyclic", 1), ("components of 10", 10):
+    for label, loop in ("acyclic ladder", 1), ("ladder of 10-cycles", 10):
         for states in 10**5, 10**6, 10**7:
             seconds = harness.best_time(partial(_solve_afresh, model := ladder(states, loop)), 3)
             peak = _peak(model)
@@ -78,12 +78,9 @@ def main() -> None:
             variations(),
         ),
         "## Size",
-        "Memory is the peak of a whole process that loads the model from a `.npz` file and solves it.",
-        harness.table(("Family", "States", "Transitions", "Seconds", "Peak, MB"), growth()),
-        "## Size, by strong components",
-        "The total reward along a ladder with two actions a state, at the default tolerance. Runs are about as long as "
-        "there are states. The peak includes the interpreter.",
-        harness.table(("Structure", "States", "Seconds", "Peak, MB"), by_components()),
+        "Memory is the peak of a whole process that loads the model from a `.npz` file and solves it. The ladders ask "
+        "for the total reward, at the default tolerance, over runs about as long as there are states.",
+        harness.table(("Model", "States", "Seconds", "Peak, MB"), [*growth(), *by_components()]),
     )
 
 
