@@ -134,8 +134,8 @@ def decoded(content: bytes) -> str:
     """Text as editors and spreadsheets save it."""
     from charset_normalizer import from_bytes
 
-    # Names are not prose, and scoring them as such garbles about one file in a hundred. So next to nothing is scored.
-    unscored: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": math.inf, "preemptive_behaviour": False}
+    # Names are not prose, and scoring them as such garbles about one file in a hundred. So nothing is scored.
+    unscored: dict[str, Any] = {"steps": 1, "chunk_size": 0, "threshold": math.inf, "preemptive_behaviour": False}
     if (match := from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], **unscored).best()) is None:
         raise InputError("the text is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8: in Excel, as CSV UTF-8.")
     if not (text := str(match)) or text.isspace():
