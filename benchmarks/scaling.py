@@ -11,11 +11,8 @@ import numpy as np
 
 import mdpsolve
 from benchmarks import harness
-from benchmarks.families import FAMILIES, generate, tabulated
+from benchmarks.families import FAMILIES, generate, sized, tabulated
 from benchmarks.planning import timed
-
-SIZES = {"forest": 1_000_000, "garnet": 200_000}
-"""States at scale 1."""
 
 
 def variations() -> Iterator[tuple[Any, ...]]:
@@ -29,10 +26,8 @@ def variations() -> Iterator[tuple[Any, ...]]:
 def growth() -> Iterator[tuple[Any, ...]]:
     for family, counts in ("forest", (10**5, 10**6, 10**7)), ("garnet", (10**5, 10**6)):
         for states in counts:
-            model = generate(family, states / SIZES[family]).model()
-            seconds = timed(model)[0]
-            peak = _peak(model)
-            yield family, states, seconds, round(peak / 1e6)
+            model = sized(family, states).model()
+            yield family, states, timed(model)[0], round(_peak(model) / 1e6)
 
 
 def ladder(states: int, loop: int) -> mdpsolve.Model:

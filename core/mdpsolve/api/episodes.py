@@ -44,7 +44,7 @@ class Episodes:
         self.time, self.weight = np.zeros(episodes), np.ones(episodes)
         """How long each has run, and the discount by now."""
         self.usual = StepSampler(model.dynamics)
-        rules = self.rules
+        rules = self.rules  # A closure over self would be a cycle, and keep the model in memory.
         self.stationary_picker = cache(lambda number: Picker(model.first, rules[number]))
         self.log: list[tuple[Array, ...]] = [(*np.zeros((3, 0), int), np.zeros(0), np.zeros(0, int), np.zeros(0))]
         self.logged = 0

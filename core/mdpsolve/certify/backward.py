@@ -112,11 +112,12 @@ def _several_steps(
     rises: Floats,
 ) -> None:
     """`_one_step` for several decisions of a small model, from the last. It changes `values` in place."""
-    ahead, size, width = np.empty(len(values)), _largest(values), table[8]
+    _, indptr, successor, chance, _, _, different, means, width, _ = table
+    ahead, size = np.empty(len(values)), _largest(values)
     for step in range(len(policy) - 1, -1, -1):
         for state in range(len(values)):
             ahead[state] = discount * values[state]
-        means_of(table[1], table[2], table[3], table[6], ahead, table[7])
+        means_of(indptr, successor, chance, different, ahead, means)
         r, ceiling = rewards[min(step, len(rewards) - 1)], ceiling_of(table, ahead)
         rises[step], own_error = sweep_states(
             table, r, ahead, ceiling, values, choosing, policy[step], values, 0, len(values)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdpsolve.errors import MOST_FAULTS, InputError, listing, quote, refuse
+from mdpsolve.errors import InputError, listing, quote, refuse
 from mdpsolve.limits import ROW_SUM_ERROR
 from mdpsolve.model.assemble import sum_fault
+from mdpsolve.model.draft import first_few
 from mdpsolve.model.model import Layout
 from mdpsolve.model.policy import Policy, Schedule, named
 from mdpsolve.numerics.arrays import EPSILON, Array, Floats, Ints
@@ -45,17 +46,17 @@ def settle(model: Layout, choices: ActionsTaken) -> Policy | Schedule:
         return ", ".join([*place, f"state {quote(model.states[state[at]])}"])
 
     def faults() -> Iterator[str]:
-        for at in np.flatnonzero(pair < 0)[:MOST_FAULTS].tolist():
+        for at in first_few(pair < 0).tolist():
             open_ = model.actions.take(model.action[model.first[state[at]] : model.first[state[at] + 1]])
             name = quote(model.actions[action[at]])
             yield f"{where(at)}: the action {name} is not available there. Choose from {listing(open_, len(open_))}."
         if model.closed is not None:
             shut = model.closed[step, pair] if choices.steps else np.asarray(model.closed.any(axis=0))[pair]
-            for at in np.flatnonzero(shut & (pair >= 0))[:MOST_FAULTS].tolist():
+            for at in first_few(shut & (pair >= 0)).tolist():
                 when = step[at] if choices.steps else model.closed[:, pair[at]].argmax()
                 name = quote(model.actions[action[at]])
                 yield f"{where(at)}: the action {name} is not allowed there at step {when}. Choose another."
-        for at in np.flatnonzero(~(chance > 0))[:MOST_FAULTS].tolist():
+        for at in first_few(~(chance > 0)).tolist():
             yield f"{where(at)}: a probability is {chance[at]}. Give one from 0 to 1."
         off = np.flatnonzero(np.abs(sums[cell] - 1) > ROW_SUM_ERROR + 1e-12)[::-1]
         for at in off[np.unique(cell[off], return_index=True)[1]]:

@@ -11,14 +11,7 @@ import numpy as np
 
 from mdpsolve import limits
 from mdpsolve.errors import InputError, quote
-from mdpsolve.format.cells import (
-    Cells,
-    arrow,
-    arrow_csv,
-    chosen,
-    compute,
-    filled,
-)
+from mdpsolve.format.cells import Cells, arrow, arrow_csv, chosen, compute, filled
 from mdpsolve.numerics.arrays import Ints
 
 SEPARATORS = ",;\t"
@@ -79,7 +72,7 @@ def split_columns(body: Body, headers: list[str]) -> list[Cells]:
 
 
 def _breaks_a_line(chunk: Cells) -> bool:
-    """A search of its bytes is twenty times as quick as one of each cell."""
+    """A search of its bytes is quicker than one of each cell."""
     text = bytes(chunk.buffers()[2] or b"")
     return b"\n" in text or b"\r" in text
 

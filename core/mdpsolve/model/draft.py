@@ -9,12 +9,7 @@ from mdpsolve.errors import MOST_FAULTS, quote
 from mdpsolve.model.dynamics import Timing
 from mdpsolve.model.laws import Law
 from mdpsolve.model.names import Names
-from mdpsolve.numerics.arrays import (
-    EPSILON,
-    Array,
-    Floats,
-    Ints,
-)
+from mdpsolve.numerics.arrays import EPSILON, Array, Floats, Ints
 
 
 @dataclass(kw_only=True)

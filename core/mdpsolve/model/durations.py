@@ -9,10 +9,7 @@ from mdpsolve import limits
 from mdpsolve.errors import InputError
 from mdpsolve.model.draft import Draft, first_few
 from mdpsolve.model.dynamics import Timing
-from mdpsolve.numerics.arrays import (
-    Floats,
-    mean_by_row,
-)
+from mdpsolve.numerics.arrays import Floats, mean_by_row
 
 
 def timed(

@@ -8,10 +8,7 @@ from mdpsolve import limits
 from mdpsolve.errors import InputError, quote, refuse
 from mdpsolve.model.draft import Draft, first_few, rescale
 from mdpsolve.model.dynamics import Outcomes
-from mdpsolve.numerics.arrays import (
-    Floats,
-    segment_sum,
-)
+from mdpsolve.numerics.arrays import Floats, segment_sum
 
 
 def with_intervals(draft: Draft, high: Floats) -> tuple[Draft, Outcomes | None]:

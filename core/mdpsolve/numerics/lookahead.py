@@ -29,6 +29,7 @@ class _Prefetch:
         def typed(_: Any, array: Any, index: Any) -> Any:
             return numba().void(array, numba().uintp), emit
 
+        # numba holds an intrinsic only weakly.
         self._intrinsic, context = numba().extending.intrinsic(typed), numba().core.registry.cpu_target.typing_context
         context.refresh()
         return context.resolve_value_type(self._intrinsic)

@@ -128,22 +128,20 @@ class ModelRunner(Session):
 
     def optimum(self) -> Solution:
         if self._optimum is None:
-            model, inner = self.model, Session()
-            assert isinstance(model, Model)
+            assert isinstance(self.model, Model)
+            settings = replace(self.settings, checkpoints=0, seed=self.seed_used)
+            inner = ModelRunner(self.model.twin(), self._reference, settings)
+            inner.serve(self)
+            inner.tolerance = self.tolerance.share(inner.kind.reference_share)
 
             def solved() -> Solution:
-                nonlocal inner
-                settings = replace(self.settings, checkpoints=0, seed=self.seed_used)
-                inner = ModelRunner(model.twin(), self._reference, settings)
-                inner.serve(self)
-                inner.tolerance = self.tolerance.share(inner.kind.reference_share)
                 answer = inner.answer()
                 if answer.tolerance is not None:  # What it was asked for is finer than what it must be good to.
                     answer = replace(answer, tolerance=max(answer.tolerance, self.tolerance.target))
                 return inner.concluded(answer)
 
             key = ("optimum", self.tolerance, self.run.is_seeded)
-            found = model.cached(key, solved, keep=lambda: not (inner.stopped_by or self.expired()))
+            found = self.model.cached(key, solved, keep=lambda: not (inner.stopped_by or self.expired()))
             if inner.stopped_by == "interrupt":
                 raise KeyboardInterrupt
             self._optimum = found

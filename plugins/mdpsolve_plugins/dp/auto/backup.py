@@ -82,7 +82,7 @@ def back_up_in_order(arrays: Arrays, discount: float, order: Ints, gain: Floats,
             prefetch(r, pair)
             soon = order[place + AHEAD]
             begin, end = indptr[first[soon]], indptr[first[soon + np.uint32(1)]]
-            for k in range(begin, min(end, begin + 48), 8):
+            for k in range(begin, min(end, begin + 48), 8):  # The first six cache lines of chances.
                 prefetch(chance, k)
                 prefetch(successor, k)
         top = -np.inf
